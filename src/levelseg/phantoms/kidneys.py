@@ -16,7 +16,7 @@ NECROSIS_HU = 25.0
 def paint_renal_fat(canvas: Canvas, label: np.ndarray, box: Box, rng: np.random.Generator) -> None:
     """Push neighbours back from the label. The gap closes in places, as real kidneys touch the liver and spleen."""
     grid = canvas.grid[box]
-    gap_mm = 3.5 + 2 * texture(grid, 90, rng)
+    gap_mm = 4.5 + 2 * texture(grid, 90, rng)
     if label[box].any():
         canvas.fill(_depth_mm(label[box] == 0, grid) - gap_mm, FAT_HU, box)
 

@@ -74,6 +74,8 @@ def _find_spine_mm(kidneys_mm: dict[int, np.ndarray], footprint_mm: np.ndarray) 
         return np.array([0.0, -20.0, 0.0])
     guesses_mm = [centre_mm + np.array([-side * SPINE_TO_KIDNEY_MM, 4, 0]) for side, centre_mm in kidneys_mm.items()]
     x_mm, y_mm, z_mm = np.mean(guesses_mm, axis=0)
+    # A tumour at the back moves the wall, and the spine must stay near the wall.
+    y_mm = min(y_mm, footprint_mm[:, 1].min() + 45)
     # A horseshoe's bridge or a huge tumour crosses the midline in front of the spine, not through it.
     crossing_y_mm = footprint_mm[np.abs(footprint_mm[:, 0] - x_mm) < 12, 1]
     return np.array([x_mm, np.clip(crossing_y_mm.min(initial=np.inf) - 20, y_mm - 40, y_mm), z_mm])

@@ -9,7 +9,7 @@ from levelseg.phantoms.layout import Layout
 
 LUNG_HU = -820.0
 FLUID_HU = 12.0
-BOWEL_LOOP_COUNT = 26
+BOWEL_LOOP_COUNT = 40
 AORTA_FROM_SPINE_MM = np.array([-9, 30, 0])
 CAVA_FROM_SPINE_MM = np.array([19, 31, 0])
 
@@ -87,4 +87,4 @@ def _paint_spleen(canvas: Canvas, layout: Layout, enhancement: Enhancement, rng:
     centre_mm = layout.in_cavity_mm(-0.76, -0.32, rng.uniform(62, 82))
     radii_mm = rng.uniform([30, 40, 42], [38, 52, 56])
     canvas.organ(centre_mm, radii_mm, enhancement.spleen_hu, rng, mottle_hu=rng.uniform(2, 10))
-    canvas.ellipsoid(centre_mm + radii_mm * [0.85, 0.35, 0], radii_mm * 0.45, FAT_HU)  # Its hilum.
+    canvas.ellipsoid(centre_mm + radii_mm * [1, 0.45, -0.1], radii_mm * 0.55, FAT_HU)  # Its hilum.

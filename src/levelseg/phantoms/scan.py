@@ -4,7 +4,7 @@ import nibabel as nib
 import numpy as np
 from scipy import ndimage
 
-from levelseg.phantoms.canvas import Canvas
+from levelseg.phantoms.canvas import FAT_HU, Canvas
 from levelseg.phantoms.enhancement import Enhancement, draw_enhancement
 from levelseg.phantoms.grid import Box, Grid, resample
 from levelseg.phantoms.kidneys import kidney_hu, paint_renal_fat, tumour_hu
@@ -50,16 +50,16 @@ def _paint(image: np.ndarray, label: np.ndarray, grid: Grid, rng: np.random.Gene
     coarse = tuple(slice(None, None, max(1, round(COARSE_SPACING_MM / step_mm))) for step_mm in grid.spacing_mm)
     canvas, coarse_label = Canvas(grid[coarse]), np.ascontiguousarray(label[coarse])
     enhancement, noise_hu = draw_enhancement(rng), rng.uniform(10, 20)
-    footprint_mm = grid.points_mm(label.any(axis=2))
+    footprint_mm = grid.points_mm(np.asarray(label.any(axis=2)))
     layout = find_layout(_kidney_points_mm(coarse_label, canvas.grid), footprint_mm, rng)
     bounds_mm = _label_bounds_mm(label, grid, footprint_mm)
-    _paint_surroundings(canvas, coarse_label, canvas.grid.box(*bounds_mm), layout, enhancement, rng)
+    box, coarse_box = grid.box(*bounds_mm), canvas.grid.box(*bounds_mm)
+    _paint_surroundings(canvas, coarse_label, coarse_box, layout, enhancement, rng)
     # The noise takes as many draws as there are voxels, which must not shift the anatomy's.
     _render(image, grid, canvas, noise_hu, rng.spawn(1)[0])
     if len(footprint_mm):
-        box = grid.box(*bounds_mm)
-        tissues = _tissues(coarse_label, canvas, canvas.grid.box(*bounds_mm), enhancement, rng)
-        image[box] = np.maximum(image[box] + _label_change_hu(label[box], grid[box], *tissues), LOWEST_HU)
+        tissues_hu = _tissues_hu(coarse_label, canvas, coarse_box, enhancement, rng)
+        image[box] += _label_change_hu(label[box], grid[box], canvas.grid[coarse_box], tissues_hu)
 
 
 def _kidney_points_mm(label: np.ndarray, grid: Grid) -> np.ndarray:
@@ -85,6 +85,7 @@ def _paint_surroundings(
     paint_trunk(canvas, layout, rng)
     paint_renal_fat(canvas, label, box, rng)
     paint_vessels(canvas, layout, enhancement, rng)
+    canvas.hu[label > 0] = FAT_HU  # The edges of a vessel under the label would show through it.
 
 
 def _render(image: np.ndarray, grid: Grid, canvas: Canvas, noise_hu: float, rng: np.random.Generator) -> None:
@@ -97,19 +98,19 @@ def _render(image: np.ndarray, grid: Grid, canvas: Canvas, noise_hu: float, rng:
         image[slab] = np.maximum(hu.round(), LOWEST_HU)
 
 
-def _tissues(
+def _tissues_hu(
     label: np.ndarray, canvas: Canvas, box: Box, enhancement: Enhancement, rng: np.random.Generator
-) -> tuple[Grid, dict[int, np.ndarray]]:
+) -> dict[int, np.ndarray]:
     """For each class, what it would add to the canvas at any point of the box."""
     grid = canvas.grid[box]
     painters = {KIDNEY: kidney_hu, TUMOUR: tumour_hu}
-    return grid, {key: paint(label[box], grid, enhancement, rng) - canvas.hu[box] for key, paint in painters.items()}
+    return {key: paint(label[box], grid, enhancement, rng) - canvas.hu[box] for key, paint in painters.items()}
 
 
-def _label_change_hu(label: np.ndarray, grid: Grid, coarse: Grid, tissues: dict[int, np.ndarray]) -> np.ndarray:
+def _label_change_hu(label: np.ndarray, grid: Grid, coarse: Grid, tissues_hu: dict[int, np.ndarray]) -> np.ndarray:
     """Blurring the change, not the image, gives partial volumes without a seam at the box."""
     change_hu = np.zeros(grid.shape, dtype=np.float32)
-    for value, tissue_hu in tissues.items():
+    for value, tissue_hu in tissues_hu.items():
         np.copyto(change_hu, resample(tissue_hu, coarse, grid), where=label == value)
     sigma_voxels = np.maximum(0.8 / grid.spacing_mm, 0.45)
     return ndimage.gaussian_filter(change_hu, sigma_voxels, truncate=3).round().astype(np.int16)
