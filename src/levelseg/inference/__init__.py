@@ -1,0 +1,8 @@
+"""Segmenting one scan, or a folder of them."""
+
+from levelseg.inference.batch import Batch
+from levelseg.inference.scans import Scans
+from levelseg.inference.segmenter import Segmentation, Segmenter
+from levelseg.inference.window_inferer import WindowInferer
+
+__all__ = ["Batch", "Scans", "Segmentation", "Segmenter", "WindowInferer"]

@@ -1,0 +1,7 @@
+"""What is added to a config's network to train and run it."""
+
+from levelseg.networks.deep_supervision import DeepSupervision
+from levelseg.networks.layout import ChannelsLastInstanceNorm3d, use_fast_layout
+from levelseg.networks.weights import load_weights, save_weights
+
+__all__ = ["ChannelsLastInstanceNorm3d", "DeepSupervision", "load_weights", "save_weights", "use_fast_layout"]

@@ -1,0 +1,21 @@
+"""The parts that a bundle's train.yaml wires together."""
+
+from levelseg.training.handlers import HistoryFiles, ProgressReport, TensorBoardLog
+from levelseg.training.patches import Patches
+from levelseg.training.schedule import PolynomialDecay
+from levelseg.training.step import Step
+from levelseg.training.stopping import EarlyStopping
+from levelseg.training.trainer import Trainer
+from levelseg.training.validation import Validator
+
+__all__ = [
+    "EarlyStopping",
+    "HistoryFiles",
+    "Patches",
+    "PolynomialDecay",
+    "ProgressReport",
+    "Step",
+    "TensorBoardLog",
+    "Trainer",
+    "Validator",
+]

@@ -1,0 +1,42 @@
+# Segments every scan under dataset_dir into output_dir.
+
+bundle_root: null  # by default, the folder above this file
+dataset_dir: null
+output_dir: null
+device: auto
+
+# These are described once, in train.yaml. A run folder holds this file with them written out.
+training_config:
+  _target_: levelseg.config.training_config
+  bundle_root: "@bundle_root"
+  default: kidney_ct
+label_scheme: "$@training_config.get_parsed_content('label_scheme')"
+preprocessing: "$@training_config.get_parsed_content('preprocessing')"
+network_def: "$@training_config.get_parsed_content('network_def')"
+inferer: "$@training_config.get_parsed_content('inferer')"
+postprocessing: "$@training_config.get_parsed_content('postprocessing')"
+
+snapshot: null  # this config as it was called, which `initialize` puts here
+segmenter:
+  _target_: levelseg.inference.Segmenter
+  run_dir: "@bundle_root"
+  network: "@network_def"
+  preprocessing: "@preprocessing"
+  inferer: "@inferer"
+  postprocessing: "@postprocessing"
+  label_scheme: "@label_scheme"
+  device: "@device"
+dataset:
+  _target_: levelseg.inference.Scans
+  dataset_dir: "@dataset_dir"
+evaluator:
+  _target_: levelseg.inference.Batch
+  segmenter: "@segmenter"
+  scans: "@dataset"
+  output_dir: "@output_dir"
+  settings: "$@snapshot.describe('segmenter')"
+
+imports: ["$import levelseg.config", "$import levelseg"]
+initialize: ["$levelseg.config.prepare('inference')"]
+inference: ["$@evaluator.run()"]
+run: ["@inference"]

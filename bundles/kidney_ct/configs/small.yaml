@@ -1,0 +1,47 @@
+# A recipe for a CPU and a few cases: a narrow network on a coarse grid, with strong augmentation.
+
+spacing_mm: [3, 3, 3]
+patch_size: [48, 48, 48]
+batch_size: 2
+filters: [16, 32, 64, 96]
+strides: [[1, 1, 1], [2, 2, 2], [2, 2, 2], [2, 2, 2]]
+deep_supervision: 1
+overlap: 0.25
+
+default_epochs: 30
+steps_per_epoch: 100
+val_interval: 3
+learning_rate: 0.003
+weight_decay: 0.01
+optimizer:
+  _target_: torch.optim.AdamW
+  params: "$@network.parameters()"
+  lr: "@learning_rate"
+  weight_decay: "@weight_decay"
+  fused: true
+
+patch#foreground_prob: 0.5
+patch#rotate_degrees: 25
+patch#rotate_prob: 0.8
+patch#zoom_range: [0.75, 1.3]
+patch#zoom_prob: 0.8
+patch#warp_mm: 8
+patch#warp_prob: 0.6
+noise#prob: 0.3
+gamma_prob: 0.3
+blur:
+  _target_: RandGaussianSmoothd
+  keys: image
+  sigma_x: [0.3, 0.9]
+  sigma_y: [0.3, 0.9]
+  sigma_z: [0.3, 0.9]
+  prob: 0.15
+enhancement:
+  _target_: levelseg.transforms.RandEnhancementd
+  image_key: image
+  label_key: label
+  unenhanced: "$(35 - @mean_hu) / @std_hu"
+  ceiling: "$(@window_hu#1 - @mean_hu) / @std_hu"
+  gain_range: [0.6, 1.7]
+  prob: 0.7
+augmentation: ["@patch", "@enhancement", "@blur", "@noise", "@brightness", "@contrast", "@gamma"]

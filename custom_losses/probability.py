@@ -1,0 +1,61 @@
+"""MONAI's usual options, for losses that compare probabilities with a one-hot label."""
+
+import torch
+from torch import Tensor, nn
+
+
+class ProbabilityLoss(nn.Module):
+    """Base class. A subclass gives `voxel_losses`; this one activates, encodes and reduces."""
+
+    def __init__(
+        self, include_background: bool, to_onehot_y: bool, sigmoid: bool, softmax: bool, reduction: str
+    ) -> None:
+        super().__init__()
+        if sigmoid and softmax:
+            raise ValueError("at most one of sigmoid and softmax may be set, but both are")
+        if reduction not in ("mean", "sum", "none"):
+            raise ValueError(f"reduction must be 'mean', 'sum' or 'none', but is {reduction!r}")
+        self.include_background = include_background
+        self.to_onehot_y = to_onehot_y
+        self.sigmoid = sigmoid
+        self.softmax = softmax
+        self.reduction = reduction
+
+    def forward(self, input: Tensor, target: Tensor) -> Tensor:
+        """`input` is (B, C, H, W[, D]); `target` the same, or (B, 1, ...) with `to_onehot_y`."""
+        if input.ndim not in (4, 5):
+            raise ValueError(f"input must be (B, C, H, W) or (B, C, H, W, D), but is {tuple(input.shape)}")
+        # A sum over a patch overflows half precision.
+        with torch.autocast(input.device.type, enabled=False):
+            input = input.to(torch.promote_types(input.dtype, torch.float32))
+            probability, label = self._activate(input), self._encode(target, input)
+            if not self.include_background and input.shape[1] > 1:
+                probability, label = probability[:, 1:], label[:, 1:]
+            losses = self.voxel_losses(probability, label)
+            if self.reduction == "none":
+                return losses
+            return losses.sum() if self.reduction == "sum" else self.mean(losses)
+
+    def voxel_losses(self, probability: Tensor, label: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def mean(self, losses: Tensor) -> Tensor:
+        return losses.mean()
+
+    def _activate(self, input: Tensor) -> Tensor:
+        if self.sigmoid:
+            return input.sigmoid()
+        # As in MONAI, a single channel is a foreground score, which a softmax would turn into 1.
+        return input.softmax(1) if self.softmax and input.shape[1] > 1 else input
+
+    def _encode(self, target: Tensor, input: Tensor) -> Tensor:
+        if self.to_onehot_y and input.shape[1] > 1:
+            if target.shape != (input.shape[0], 1, *input.shape[2:]):
+                raise ValueError(
+                    f"with to_onehot_y, target must have one channel and the size of input {tuple(input.shape)}, "
+                    f"but is {tuple(target.shape)}"
+                )
+            return torch.zeros_like(input).scatter_(1, target.long(), 1.0)
+        if target.shape != input.shape:
+            raise ValueError(f"target must have the shape of input {tuple(input.shape)}, but is {tuple(target.shape)}")
+        return target.to(input.dtype)

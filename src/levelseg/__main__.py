@@ -1,0 +1,5 @@
+import sys
+
+from levelseg.commands.main import main
+
+sys.exit(main())

@@ -1,0 +1,41 @@
+"""The entry point."""
+
+import sys
+from collections.abc import Sequence
+
+import levelseg
+from levelseg.commands import compare, demo, evaluate, init, segment, train
+from levelseg.commands.arguments import Parser, split_options, to_overrides
+from levelseg.config.checks import require_known
+from levelseg.errors import report
+
+COMMANDS = {"demo": demo, "train": train, "segment": segment, "evaluate": evaluate, "compare": compare, "init": init}
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    """Gives the exit status: 0 if all was done, 1 if some input failed, 2 for a wrong call."""
+    try:
+        _run(list(sys.argv[1:] if words is None else words))
+    except (Exception, KeyboardInterrupt) as error:
+        if status := report(error):
+            return status
+        raise
+    return 0
+
+
+def _run(words: list[str]) -> None:
+    parser = Parser(prog="levelseg", description=levelseg.__doc__)
+    parser.add_argument("--version", action="version", version=f"levelseg {levelseg.__version__}")
+    subcommands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, module in COMMANDS.items():
+        module.add_arguments(subcommands.add_parser(name, help=module.__doc__, description=module.__doc__))
+    if not words or words[0].startswith("-"):
+        parser.parse_args(words)
+    require_known(words[:1], COMMANDS, "command")
+    command = subcommands.choices[words[0]]
+    known, others = split_options(words[1:], command.options)
+    if command.get_default("overrides") is None:
+        require_known(others, command.options, "option")
+    arguments = command.parse_args(known)
+    arguments.overrides = to_overrides(others)
+    COMMANDS[words[0]].run(arguments)

@@ -1,0 +1,46 @@
+"""Train a bundle into a run folder, or resume there."""
+
+from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from levelseg.config.bundles import find_bundle, find_overlay
+from levelseg.config.workflow import build
+
+EPILOG = """\
+config keys, of which any in the bundle's train.yaml can be set as --KEY VALUE:
+  --loss NAME         baseline, lsf_gac or lsf_gac_mean
+  --fold N            the fold to hold out, 0 to 4, or all to train on every case
+  --seed N
+  --max_epochs N
+  --max_steps N
+  --time_budget TIME  fit the whole schedule into a time, such as 10m or 1h30m
+  --init RUN          start from the weights of another run
+  --device NAME       auto, cpu, mps, cuda or cuda:1
+"""
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("bundle", metavar="BUNDLE", help="kidney_ct, or a bundle folder")
+    parser.add_argument("data", metavar="DATA", type=Path, help="a folder of scans and label maps")
+    parser.add_argument("run", metavar="RUN", type=Path, help="a new folder, or an unfinished run")
+    parser.add_argument(
+        "--recipe",
+        action="append",
+        default=[],
+        help="default (for a GPU), small (for a CPU), reference (as published) or a YAML overlay; may be repeated",
+    )
+    parser.set_defaults(overrides={})
+    parser.epilog, parser.formatter_class = EPILOG, RawDescriptionHelpFormatter
+
+
+def run(arguments: Namespace) -> None:
+    train(arguments.bundle, arguments.data, arguments.run, arguments.recipe, arguments.overrides)
+
+
+def train(bundle_name: str, data: Path, run_dir: Path, recipes: Sequence[str], overrides: Mapping[str, Any]) -> None:
+    bundle = find_bundle(bundle_name)
+    overlays = [overlay for recipe in recipes if (overlay := find_overlay(bundle, recipe))]
+    places = {"dataset_dir": data, "output_dir": run_dir}
+    build([bundle / "configs" / "train.yaml", *overlays], {**places, **overrides}, "train#trainer").run()

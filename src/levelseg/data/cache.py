@@ -1,0 +1,92 @@
+"""Preprocessed cases on disk, shared by runs."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import levelseg
+from levelseg.data.folders import Case
+from levelseg.errors import require_path
+from levelseg.files import atomic, digest, file_digest, read_json, write_json
+from levelseg.terminal import Progress
+from levelseg.threads import map_in_threads
+
+FOREGROUND_SAMPLES = 4096
+
+
+@dataclass(frozen=True)
+class PreparedCase:
+    """`content` is the hash of the case's files, and `seconds` is how long preparing it took."""
+
+    case: Case
+    folder: Path
+    content: str
+    fingerprint: str
+    shape: list[int]
+    spacing_mm: list[float]
+    seconds: float
+
+    def load(self) -> dict[str, Any]:
+        """The arrays are mapped, so that only what is used gets read."""
+        arrays = {
+            name: np.load(self.folder / f"{name}.npy", mmap_mode="c") for name in ("image", "label", "foreground")
+        }
+        return {**arrays, "spacing_mm": self.spacing_mm}
+
+
+class Cache:
+    """An entry is named by the content of a case's files and by `settings`, so a change in either makes a new one."""
+
+    def __init__(
+        self, cache_dir: Path | str | None, output_dir: Path | str | None, preprocessing: Callable, settings: Any
+    ) -> None:
+        self._cache_dir, self._output_dir = cache_dir, output_dir
+        self.preprocessing = preprocessing
+        self.settings = settings
+
+    @property
+    def root(self) -> Path:
+        return Path(self._cache_dir or require_path("output_dir", self._output_dir).resolve().parent / "levelseg_cache")
+
+    def prepare(self, cases: Sequence[Case]) -> dict[Case, PreparedCase]:
+        prepared = {}
+        with Progress("Preparing", len(cases), "case") as progress:
+            for entry in map_in_threads(self._prepare_case, cases):
+                prepared[entry.case] = entry
+                progress.advance()
+        return prepared
+
+    def _prepare_case(self, case: Case) -> PreparedCase:
+        content = digest([file_digest(case.image), file_digest(case.label)])
+        folder = self.root / digest([content, self.settings, levelseg.__version__])[:32]
+        if not (folder / "entry.json").exists():
+            self._write_entry(case, folder)
+        return PreparedCase(case, folder, content, **read_json(folder / "entry.json"))
+
+    def _write_entry(self, case: Case, folder: Path) -> None:
+        started = time.monotonic()
+        data = self.preprocessing({"image": case.image, "label": case.label})
+        image, label = (data[key].as_tensor().numpy() for key in ("image", "label"))
+        for name, array in {"image": image, "label": label, "foreground": _sample_foreground(label[0])}.items():
+            with atomic(folder / f"{name}.npy") as partial:
+                np.save(partial, np.ascontiguousarray(array))
+        entry = {
+            "fingerprint": data["image_volume"].fingerprint,
+            "shape": image.shape[1:],
+            "spacing_mm": data["image"].pixdim.tolist(),
+            "seconds": time.monotonic() - started,
+        }
+        write_json(folder / "entry.json", entry)  # Last, since it marks the entry as whole.
+
+
+def _sample_foreground(label: np.ndarray) -> np.ndarray:
+    """Voxels spread evenly over each class that is present, as (classes, samples, axes)."""
+    voxels = np.argwhere(label)
+    values = label[tuple(voxels.T)]
+    classes = [voxels[values == value] for value in np.unique(values)]
+    samples = [members[np.linspace(0, len(members) - 1, FOREGROUND_SAMPLES).astype(int)] for members in classes]
+    return np.array(samples, np.int32).reshape(len(classes), FOREGROUND_SAMPLES, label.ndim)

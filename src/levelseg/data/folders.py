@@ -1,0 +1,101 @@
+"""Finding scans and label maps under a folder, and pairing them by name."""
+
+import os
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from levelseg.data import names
+from levelseg.errors import InputError, UsageError
+from levelseg.imaging.reading import split_suffix
+from levelseg.receipts import is_uncorrected
+
+
+@dataclass(frozen=True)
+class Case:
+    """A scan and its label map. Cases of one `group`, such as a patient, share a fold."""
+
+    name: str
+    image: Path
+    label: Path
+    group: str | None = None
+    fold: int | None = None
+
+
+@dataclass
+class Listing:
+    """What a data set holds: its cases, its scans with no label, and what could not be paired."""
+
+    cases: list[Case] = field(default_factory=list)
+    unlabelled: list[Path] = field(default_factory=list)
+    problems: list[InputError] = field(default_factory=list)
+
+
+class Folder:
+    """The images under a folder, or the one that a path names."""
+
+    def __init__(self, path: Path) -> None:
+        if not path.exists():
+            raise UsageError(f"{path}: no such file or folder")
+        self.root = path if path.is_dir() else path.parent
+        found = _walk(path) if path.is_dir() else [path]
+        self.images = [image for image in found if not names.is_draft(image.relative_to(self.root))]
+        self.labels = [image for image in self.images if names.is_label(image.relative_to(self.root))]
+        self.scans = sorted(set(self.images) - set(self.labels)) if path.is_dir() else self.images
+
+    def by_case(self, paths: Iterable[Path]) -> dict[str, list[Path]]:
+        grouped = defaultdict(list)
+        for path in paths:
+            name = names.case_name(path.relative_to(self.root)) or self.root.resolve().name
+            grouped[unicodedata.normalize("NFC", name)].append(path)  # macOS stores accents apart from letters.
+        return dict(grouped)
+
+    def pair(self) -> Listing:
+        """A mask that a model wrote, and that nobody has corrected since, is no label."""
+        labels = self.by_case(label for label in self.labels if not is_uncorrected(label))
+        scans = align_names(self.by_case(self.scans), labels)
+        listing = Listing(unlabelled=[path for name in scans if name not in labels for path in scans[name]])
+        for name in sorted(labels):
+            try:
+                label = only(name, labels[name])
+                if name not in scans:
+                    raise InputError(label, f"has no scan named {name}; rename one of the two, or remove the label map")
+                listing.cases.append(Case(name, only(name, scans[name]), label))
+            except InputError as problem:
+                listing.problems.append(problem)
+        return listing
+
+
+def align_names(files: Mapping[str, list[Path]], labels: Mapping[str, list[Path]]) -> dict[str, list[Path]]:
+    """Key `files` by the names of their labels, where the two differ only in `_0000` or in upper and lower case."""
+    folded = {name.casefold(): name for name in labels if name not in files}
+    aligned: dict[str, list[Path]] = defaultdict(list)
+    for name, paths in files.items():
+        match = folded.get(name.casefold()) or folded.get(names.without_channel(name).casefold())
+        aligned[name if name in labels else match or name] += paths
+    return dict(aligned)
+
+
+def only(name: str, paths: list[Path]) -> Path:
+    if len(paths) > 1:
+        raise InputError(paths[0], f"and {paths[1]} both stand for case {name}; remove or rename one")
+    return paths[0]
+
+
+def _walk(root: Path) -> Iterator[Path]:
+    def fail(error: OSError) -> None:
+        raise error
+
+    for folder, subfolders, files in os.walk(root, onerror=fail, followlinks=True):
+        subfolders[:] = sorted(name for name in subfolders if _is_worth_entering(Path(folder), name))
+        yield from (Path(folder, name) for name in sorted(files) if not name.startswith(".") and split_suffix(name)[1])
+
+
+def _is_worth_entering(parent: Path, name: str) -> bool:
+    folder = parent / name
+    if name.startswith(".") or name == "__MACOSX":
+        return False
+    leads_back_up = folder.is_symlink() and any(folder.samefile(above) for above in folder.absolute().parents)
+    return not leads_back_up

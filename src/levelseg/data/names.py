@@ -1,0 +1,47 @@
+"""What a file's path says about it: whether it is a scan or a label map, and of which case."""
+
+import re
+from pathlib import PurePath
+
+from levelseg.imaging.reading import split_suffix
+
+IMAGE_FOLDER = re.compile(r"(images?|imaging|imgs?|scans?|volumes?|ct)(tr|ts|va|val)?", re.IGNORECASE)
+LABEL_FOLDER = re.compile(r"(labels?|masks?|segmentations?|segs?|truth|gt)(tr|ts|va|val)?", re.IGNORECASE)
+IMAGE_WORD = "imaging|image|img|scan|volume|ct"
+LABEL_WORD = "segmentation|seg|labels?|mask|truth|gt"
+# `NAME_seg`, `NAME-label`, Slicer's `NAME.seg`, or the word alone.
+LABEL_ENDING = re.compile(rf"((^|[-_. ])({LABEL_WORD}))+$", re.IGNORECASE)
+IMAGE_ENDING = re.compile(rf"(^|[-_. ])({IMAGE_WORD})$", re.IGNORECASE)
+# LiTS's `volume-7` and `segmentation-7`, BTCV's `img0007` and `label0007`.
+LABEL_START = re.compile(rf"^({LABEL_WORD})[-_]?(?=\d+$)", re.IGNORECASE)
+IMAGE_START = re.compile(rf"^({IMAGE_WORD})[-_]?(?=\d+$)", re.IGNORECASE)
+
+
+def is_label(path: PurePath) -> bool:
+    """`path` is relative to the folder that the user named."""
+    stem, _ = split_suffix(path.name)
+    in_label_folder = any(LABEL_FOLDER.fullmatch(folder) for folder in path.parent.parts)
+    return in_label_folder or bool(LABEL_ENDING.search(stem) or LABEL_START.search(stem))
+
+
+def is_draft(path: PurePath) -> bool:
+    """KiTS23's single annotations, and MONAI Label's uncorrected predictions, are neither scans nor truth."""
+    folders = [folder.lower() for folder in path.parent.parts]
+    return (folders[-1:] == ["instances"] and "_instance-" in path.name) or folders[-2:] == ["labels", "original"]
+
+
+def case_name(path: PurePath) -> str:
+    """The path less all that only says "scan" or "label": `case_7/imaging.nii.gz` and `labels/case_7.nii` agree."""
+    folders = list(path.parent.parts)
+    if [folder.lower() for folder in folders[-2:]] == ["labels", "final"]:
+        folders.pop()
+    folders = [folder for folder in folders if not (IMAGE_FOLDER.fullmatch(folder) or LABEL_FOLDER.fullmatch(folder))]
+    stem, _ = split_suffix(path.name)
+    for pattern in (LABEL_ENDING, IMAGE_ENDING, LABEL_START, IMAGE_START):
+        stem = pattern.sub("", stem)
+    return "/".join([*folders, stem] if stem else folders)
+
+
+def without_channel(name: str) -> str:
+    """nnU-Net ends the name of a scan, and not of its label map, in `_0000`."""
+    return name.removesuffix("_0000")

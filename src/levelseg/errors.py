@@ -1,0 +1,83 @@
+"""Faults that the user can mend. They are shown as one line, without a traceback."""
+
+import difflib
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+
+class LevelsegError(Exception):
+    exit_status = 1
+
+
+class UsageError(LevelsegError):
+    """A wrong call or config."""
+
+    exit_status = 2
+
+
+class InputError(LevelsegError):
+    """A file that cannot be used."""
+
+    def __init__(self, path: Path | str, cause: str) -> None:
+        super().__init__(path, cause)
+        self.path = path
+        self.cause = cause
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.cause}"
+
+
+def causes(error: BaseException | None) -> Iterator[BaseException]:
+    """The error and those that it was raised from. MONAI wraps each in several of its own."""
+    while error is not None:
+        yield error
+        error = error.__cause__
+
+
+def explain(error: BaseException) -> LevelsegError | None:
+    """The fault behind `error` if the user can mend it, or None if it is a bug."""
+    for cause in causes(error):
+        if isinstance(cause, LevelsegError):
+            return cause
+        if isinstance(cause, OSError) and cause.strerror:
+            return InputError(cause.filename, cause.strerror) if cause.filename else LevelsegError(cause.strerror)
+    return None
+
+
+def report(error: BaseException) -> int | None:
+    """Print a fault that the user can mend, and give its exit status."""
+    if isinstance(error, KeyboardInterrupt):
+        print("levelseg: stopped; the same command goes on from here", file=sys.stderr)
+        return 130
+    if fault := explain(error):
+        print(f"levelseg: {fault}", file=sys.stderr)
+        return fault.exit_status
+    return None
+
+
+def one_line(error: BaseException) -> str:
+    return " ".join(str(error).split()) or type(error).__name__
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """The end of a message about an unknown name: the nearest known one, if any is near."""
+    nearest = difflib.get_close_matches(word, sorted(known), n=1, cutoff=0.5)
+    return f"; did you mean {nearest[0]}?" if nearest else ""
+
+
+def require_choice(name: str, value: object, choices: Iterable[str]) -> None:
+    choices = list(choices)
+    if value not in choices:
+        raise UsageError(f"{name} must be one of {', '.join(choices)}, but is {value!r}")
+
+
+def require_path(name: str, value: Path | str | None) -> Path:
+    if value is None:
+        raise UsageError(f"--{name} is required")
+    return Path(value)
+
+
+def require_count(name: str, value: object, least: int = 1, optional: bool = False) -> None:
+    if not (value is None and optional) and (type(value) is not int or value < least):
+        raise UsageError(f"{name} must be a whole number of at least {least}, but is {value!r}")

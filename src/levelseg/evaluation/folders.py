@@ -1,0 +1,72 @@
+"""Scoring a folder of masks against a folder of label maps."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from levelseg.config.bundles import find_bundle, label_scheme_of, read_config
+from levelseg.data.folders import Folder, align_names, only
+from levelseg.errors import InputError
+from levelseg.evaluation.scores import score_case, write_scores
+from levelseg.imaging import read_labels
+from levelseg.labels import LabelScheme
+from levelseg.receipts import read_receipt
+from levelseg.terminal import Progress, count, say
+from levelseg.threads import map_in_threads
+
+DEFAULT_BUNDLE = "kidney_ct"
+
+
+def evaluate(
+    predictions: Path | str, truth: Path | str, output_dir: Path | str, label_scheme: LabelScheme | None = None
+) -> dict[str, Any]:
+    """Score every label map under `truth`, write cases.csv and summary.json, and give the summary.
+
+    The labels default to those of the run that made the masks or, for another tool's masks, to the default bundle's.
+    """
+    pairs = pair_masks(Path(predictions), Path(truth))
+    scheme = label_scheme or scheme_of_masks([prediction for prediction, _ in pairs.values()])
+
+    def score(name: str) -> dict[str, Any]:
+        prediction, label = pairs[name]
+        expected = read_labels(label, scheme)
+        found = read_labels(prediction, replace(scheme, label_map={}), on=expected.source)
+        receipt = read_receipt(prediction)
+        seen = receipt is not None and "training_case" in receipt.findings["flags"]
+        return score_case(name, found.array, expected.array, scheme, seen)
+
+    rows = []
+    with Progress("Scoring", len(pairs), "case") as progress:
+        for row in map_in_threads(score, pairs):
+            rows.append(row)
+            progress.advance()
+    return write_scores(rows, Path(output_dir))
+
+
+def pair_masks(predictions: Path, truth: Path) -> dict[str, tuple[Path, Path]]:
+    """Each case's prediction and label map. A missing prediction is an error, since skipping it would flatter."""
+    labels = _masks(truth, made_by_model=False)
+    if predictions.is_file() and len(labels) == 1:
+        return {name: (predictions, only(name, paths)) for name, paths in labels.items()}
+    masks = align_names(_masks(predictions, made_by_model=True), labels)
+    if missing := sorted(set(labels) - set(masks)):
+        cases = f"{len(missing)} of the {count(len(labels), 'case')} in {truth}"
+        raise InputError(predictions, f"has no mask for {cases}, such as {missing[0]}; it has {min(masks)}")
+    if extra := sorted(set(masks) - set(labels)):
+        say(f"Passing over {count(len(extra), 'mask')} with no label map, such as {extra[0]}")
+    return {name: (only(name, masks[name]), only(name, labels[name])) for name in sorted(labels)}
+
+
+def scheme_of_masks(masks: list[Path]) -> LabelScheme:
+    if receipt := next(filter(None, map(read_receipt, masks)), None):
+        return LabelScheme(**receipt.label_scheme)
+    return label_scheme_of(read_config(find_bundle(DEFAULT_BUNDLE) / "configs" / "train.yaml"))
+
+
+def _masks(path: Path, made_by_model: bool) -> dict[str, list[Path]]:
+    """The files named like label maps or, if none is, all images. Of a mix of ours and others', the side asked for."""
+    folder = Folder(path)
+    masks = folder.labels or folder.images
+    if not masks:
+        raise InputError(path, "holds no label map")
+    return folder.by_case([mask for mask in masks if (read_receipt(mask) is not None) == made_by_model] or masks)

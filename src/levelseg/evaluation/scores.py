@@ -1,0 +1,56 @@
+"""cases.csv and summary.json."""
+
+import statistics
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from levelseg.evaluation.dice import dice
+from levelseg.files import write_csv, write_json
+from levelseg.imaging.grid import bounding_box
+from levelseg.labels import LabelScheme
+from levelseg.terminal import count, say
+
+FORMAT = 1
+
+
+def score_case(name: str, prediction: np.ndarray, truth: np.ndarray, scheme: LabelScheme, seen: bool) -> dict[str, Any]:
+    """Dice for each region, their mean, and then Dice for each class that is no region."""
+    box = bounding_box(prediction | truth) or (slice(0),) * truth.ndim
+    prediction, truth = prediction[box], truth[box]
+
+    def score(values: list[int]) -> float:
+        return dice(np.isin(prediction, values), np.isin(truth, values))
+
+    regions = {f"dice_{region}": score(values) for region, values in scheme.region_values.items()}
+    classes = {f"dice_{name}": score([value]) for value, name in enumerate(scheme.names) if value}
+    classes = {column: value for column, value in classes.items() if column not in regions}
+    return {"case": name, **regions, "dice_mean": statistics.fmean(regions.values()), **classes, "training_case": seen}
+
+
+def write_scores(rows: Sequence[dict[str, Any]], output_dir: Path, chosen_on_cases: bool = False) -> dict[str, Any]:
+    """Write both files, tell the means, and give the summary."""
+    means = {column: statistics.fmean(row[column] for row in rows) for column in rows[0] if column.startswith("dice_")}
+    summary = {
+        "format": FORMAT,
+        "cases": len(rows),
+        "training_cases": sum(row["training_case"] for row in rows),
+        "weights_chosen_on_these_cases": chosen_on_cases,
+        "mean": means,
+    }
+    write_csv(output_dir / "cases.csv", rows)
+    write_json(output_dir / "summary.json", summary)
+    scores = ", ".join(f"{column.removeprefix('dice_')} {mean:.3f}" for column, mean in means.items())
+    say(f"Dice over {count(len(rows), 'case')}: {scores}")
+    if warning := caveat(summary):
+        say(warning)
+    return summary
+
+
+def caveat(summary: dict[str, Any]) -> str:
+    """Why these scores flatter the model, if they do."""
+    if summary["training_cases"]:
+        return f"Not a held-out score: the model was trained on {summary['training_cases']} of these cases."
+    return "Not a held-out score: the weights were chosen on these cases." * summary["weights_chosen_on_these_cases"]

@@ -1,0 +1,104 @@
+"""Writing files whole or not at all."""
+
+import csv
+import hashlib
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from levelseg.errors import InputError
+
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Give a hidden path to write to, which becomes `path` once it is whole and on disk."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".partial-{uuid.uuid4().hex[:12]}{path.suffix}")
+    try:
+        yield partial
+        with partial.open("rb+") as stream:
+            os.fsync(stream.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic_folder(path: Path) -> Iterator[Path]:
+    """The same for a folder, which must be new or empty."""
+    partial = path.resolve().with_name(f".partial-{uuid.uuid4().hex[:12]}")
+    partial.mkdir(parents=True)
+    try:
+        yield partial
+        if path.exists():  # It may be someone's working folder, which must stay the same one.
+            for child in list(partial.iterdir()):
+                shutil.move(child, path)
+        else:
+            partial.replace(path)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+
+
+def is_vacant(folder: Path) -> bool:
+    """Whether `folder` is new, or holds only hidden files."""
+    return not folder.exists() or (folder.is_dir() and all(child.name.startswith(".") for child in folder.iterdir()))
+
+
+def write_bytes(path: Path, content: bytes | memoryview) -> None:
+    with atomic(path) as partial:
+        partial.write_bytes(content)
+
+
+def write_text(path: Path, text: str) -> None:
+    write_bytes(path, text.encode())
+
+
+def write_json(path: Path, content: Any) -> None:
+    write_text(path, json.dumps(content, indent=2, allow_nan=False) + "\n")
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise InputError(path, f"is not valid JSON: {error}") from error
+
+
+def write_csv(path: Path, rows: Iterable[Mapping[str, Any]]) -> None:
+    """Text that a spreadsheet would run as a formula gets an apostrophe in front, which `read_csv` takes off."""
+    table = [{column: _cell(value) for column, value in row.items()} for row in rows]
+    columns = dict.fromkeys(column for row in table for column in row)
+    with atomic(path) as partial, partial.open("w", newline="", encoding="utf-8", errors="backslashreplace") as stream:
+        writer = csv.DictWriter(stream, list(columns))
+        writer.writeheader()
+        writer.writerows(table)
+
+
+def read_csv(path: Path) -> list[dict[str, str]]:
+    """Read a table that `write_csv` wrote."""
+    with path.open(newline="", encoding="utf-8-sig") as stream:
+        rows = csv.DictReader(stream, restval="")
+        return [{column: cell.removeprefix("'") for column, cell in row.items()} for row in rows]
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def digest(content: Any) -> str:
+    """A hash of anything that JSON can hold."""
+    return hashlib.sha256(json.dumps(content, default=str).encode()).hexdigest()
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    return f"'{value}" if isinstance(value, str) and value.startswith(FORMULA_STARTS) else value

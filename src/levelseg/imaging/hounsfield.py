@@ -1,0 +1,40 @@
+"""Making sure that a scan holds Hounsfield units."""
+
+from pathlib import Path
+
+import numpy as np
+
+from levelseg.errors import InputError
+
+AIR_HU = -1000
+MAX_HU = np.iinfo(np.int16).max
+
+
+def to_hounsfield(path: Path, array: np.ndarray) -> np.ndarray:
+    """Give int16 or float32 in which padding, NaN and infinity are air. May change `array` in place."""
+    if cause := _why_not_hounsfield(array):
+        finite = array[np.isfinite(array)] if array.dtype.kind == "f" else array
+        seen = f"range from {finite.min():.4g} to {finite.max():.4g}" if finite.size else "are all NaN or infinite"
+        raise InputError(path, f"is not in Hounsfield units: its values {seen}, {cause}; use the original CT")
+    if array.dtype.kind == "f":
+        for plane in array.T if array.flags.f_contiguous else array:
+            plane[~np.isfinite(plane)] = AIR_HU
+    np.clip(array, AIR_HU, min(MAX_HU, np.iinfo(array.dtype).max) if array.dtype.kind == "i" else MAX_HU, out=array)
+    return array.astype(np.float32 if array.dtype.kind == "f" else np.int16, copy=False)
+
+
+def _why_not_hounsfield(array: np.ndarray) -> str | None:
+    sample = array[tuple(slice(None, None, max(1, size // 48)) for size in array.shape)].astype(np.float32)
+    padding = ~np.isfinite(sample) | (sample < -1500)
+    values = sample[~padding]
+
+    def share(low: float, high: float) -> float:
+        return np.count_nonzero((low <= values) & (values <= high)) / max(1, values.size)
+
+    if share(850, 1200) > 0.1:
+        return "with tissue near 1000, as when the intercept was not applied"
+    if share(-1100, -50) < 0.005 or array.dtype.itemsize == 1:
+        return "with no air or fat, as in MR or in a scan that was windowed or normalised"
+    if padding.mean() > 0.1 and share(-200, MAX_HU) < 0.1 and share(-1200, -800) > 0.5 and share(-20, 80) < 0.002:
+        return "with tissue near −1000, as when the intercept was applied twice"
+    return None

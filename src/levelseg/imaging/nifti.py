@@ -1,0 +1,108 @@
+"""NIfTI-1 and NIfTI-2."""
+
+import io
+import logging
+import math
+from pathlib import Path
+from typing import IO, Any
+
+import nibabel
+import numpy as np
+from isal import igzip
+
+from levelseg.errors import InputError
+from levelseg.imaging.grid import Grid
+from levelseg.imaging.source import Source, checked_grid, checked_shape
+from levelseg.labels import LabelScheme
+
+SUFFIXES = (".nii.gz", ".nii")
+MILLIMETRES_PER_UNIT_CODE = {1: 1000.0, 3: 0.001}
+GEOMETRY_FIELDS = (
+    *("dim", "pixdim", "xyzt_units", "qform_code", "sform_code", "quatern_b", "quatern_c", "quatern_d"),
+    *("qoffset_x", "qoffset_y", "qoffset_z", "srow_x", "srow_y", "srow_z"),
+)
+CHUNK_BYTES = 2**22
+SILENT = logging.Logger("nibabel header fixes", logging.CRITICAL + 1)
+
+
+class NiftiFile(Source):
+    """Reads with isal into one array, which takes half the time and memory of `nibabel.load`."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with self._open() as stream:
+            self.header = _parse_header(path, stream.read(nibabel.Nifti2Header.sizeof_hdr))
+        self.grid = grid_of(path, self.header)
+
+    def read(self) -> np.ndarray:
+        dtype = self.header.get_data_dtype()
+        content = np.empty(math.prod(self.grid.shape) * dtype.itemsize, np.uint8)
+        with self._open() as stream:
+            stream.seek(max(self.header.get_data_offset(), self.header.single_vox_offset))
+            for start in range(0, content.size, CHUNK_BYTES):
+                chunk = content[start : start + CHUNK_BYTES]
+                if stream.readinto(chunk) < chunk.size:  # type: ignore[attr-defined]
+                    raise EOFError("the file ends before its last voxel")
+            stream.read(CHUNK_BYTES)  # gzip checks its checksum only at the end.
+        array = content.view(dtype).reshape(self.grid.shape, order="F")
+        slope, intercept = self.header.get_slope_inter()
+        if slope is None or (slope, intercept) == (1, 0):
+            return array
+        array = array.astype(np.float32)
+        array *= slope
+        array += intercept
+        return array
+
+    def encode_mask(self, mask: np.ndarray, name: str, scheme: LabelScheme) -> bytes:
+        return encode(mask, self.header, name)
+
+    def _open(self) -> IO[bytes]:
+        return igzip.open(self.path) if self.path.name.lower().endswith(".gz") else self.path.open("rb")
+
+
+class NiftiInMemory(Source):
+    """An image that the caller has loaded or made with nibabel."""
+
+    def __init__(self, image: Any) -> None:
+        self.path = Path(image.get_filename() or "the image")
+        self.image = image
+        image.update_header()
+        self.grid = grid_of(self.path, image.header)
+
+    def read(self) -> np.ndarray:
+        return np.array(self.image.dataobj).reshape(self.grid.shape)
+
+    def encode_mask(self, mask: np.ndarray, name: str, scheme: LabelScheme) -> bytes:
+        return encode(mask, self.image.header, name)
+
+
+def grid_of(path: Path, header: Any) -> Grid:
+    """The sform if it is set, else the qform, in millimetres."""
+    shape = checked_shape(path, header.get_data_shape())
+    fixed = header.copy()
+    fixed.check_fix(logger=SILENT, error_level=100)
+    if not fixed["sform_code"] and not (fixed["qform_code"] and header["pixdim"][1:4].all()):
+        raise InputError(path, "spacing unknown: its header has no sform or qform; convert it again from the original")
+    affine = fixed.get_best_affine().astype(float)
+    affine[:3] *= MILLIMETRES_PER_UNIT_CODE.get(int(header["xyzt_units"]) % 8, 1.0)
+    return checked_grid(path, shape, affine)
+
+
+def encode(mask: np.ndarray, like: Any, name: str) -> bytes:
+    """Takes the geometry fields of `like` as they are, and none of its text, which may name the patient."""
+    header = nibabel.Nifti2Header() if isinstance(like, nibabel.Nifti2Header) else nibabel.Nifti1Header()
+    for field in GEOMETRY_FIELDS:
+        header[field] = like[field]
+    header.set_data_dtype(np.uint8)
+    header.set_slope_inter(1, 0)
+    stream = io.BytesIO()
+    header.write_to(stream)
+    stream.write(np.asfortranarray(mask, np.uint8).T.data)
+    return igzip.compress(stream.getbuffer(), 1, mtime=0) if name.lower().endswith(".gz") else stream.getvalue()
+
+
+def _parse_header(path: Path, block: bytes) -> Any:
+    for kind in (nibabel.Nifti2Header, nibabel.Nifti1Header):
+        if kind.may_contain_header(block):
+            return kind(block[: kind.sizeof_hdr], check=False)
+    raise InputError(path, "is not a NIfTI file: it does not start with a NIfTI header")

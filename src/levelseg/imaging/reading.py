@@ -1,0 +1,121 @@
+"""The one reader of scans and label maps, for training, inference and evaluation."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+
+import nibabel
+import numpy as np
+
+from levelseg.errors import InputError, LevelsegError, one_line
+from levelseg.imaging import nifti
+from levelseg.imaging.grid import Grid, bounding_box, from_ras, to_ras
+from levelseg.imaging.hounsfield import to_hounsfield
+from levelseg.imaging.source import Source
+from levelseg.labels import LabelScheme
+
+Readable = str | PathLike[str] | nibabel.Nifti1Pair | Source
+SUFFIXES = nifti.SUFFIXES
+
+
+@dataclass(frozen=True, eq=False)
+class Volume:
+    array: np.ndarray
+    source: Source
+
+    @property
+    def grid(self) -> Grid:
+        return self.source.grid
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Tells a scan by its content, whatever its name, format, axis order or number type."""
+        sample = to_ras(self.array, self.grid)[::3, ::3, ::3]
+        return hashlib.sha256(np.rint(sample.astype(np.float32)).astype("<i2").tobytes()).hexdigest()[:32]
+
+
+def split_suffix(name: str) -> tuple[str, str]:
+    """A file's stem, and its image suffix in lower case, which is empty if it has none."""
+    suffix = next((suffix for suffix in SUFFIXES if name.lower().endswith(suffix)), "")
+    return name[: len(name) - len(suffix)], suffix
+
+
+def open_source(image: Readable) -> Source:
+    """Read and check the header."""
+    if isinstance(image, Source):
+        return image
+    if isinstance(image, nibabel.Nifti1Pair):
+        return nifti.NiftiInMemory(image)
+    path = Path(image)
+    if not split_suffix(path.name)[1]:
+        raise InputError(path, f"must end in one of {', '.join(SUFFIXES)}")
+    with _blaming(path):
+        return nifti.NiftiFile(path)
+
+
+def read_scan(image: Readable) -> Volume:
+    """A CT in Hounsfield units, as int16 or float32."""
+    source = open_source(image)
+    return Volume(to_hounsfield(source.path, _read_numbers(source)), source)
+
+
+def read_labels(image: Readable, scheme: LabelScheme, on: Source | None = None) -> Volume:
+    """A label map as uint8. With `on`, it must lie on that image's grid, and is given in that image's axis order."""
+    source = open_source(image)
+    if on is not None and not on.grid.matches(source.grid):
+        raise InputError(
+            source.path,
+            f"must lie on the grid of {on.path.name} ({on.grid}), but has {source.grid}; export it on that grid",
+        )
+    array = _to_classes(source.path, _read_numbers(source), scheme)
+    return Volume(array, source) if on is None else Volume(from_ras(to_ras(array, source.grid), on.grid), on)
+
+
+def _read_numbers(source: Source) -> np.ndarray:
+    with _blaming(source.path):
+        array = source.read()
+    if array.dtype.kind not in "iuf":
+        raise InputError(source.path, f"must hold one real number a voxel, but holds {array.dtype}")
+    return array.astype(array.dtype.newbyteorder("="), copy=False)
+
+
+def _to_classes(path: Path, array: np.ndarray, scheme: LabelScheme) -> np.ndarray:
+    if array.dtype.kind == "f":
+        np.rint(array, out=array)
+    if not scheme.label_map and array.min() >= 0 and array.max() < len(scheme.labels):
+        return array.astype(np.uint8, copy=False)
+    class_of = {value: value for value in scheme.labels.values()} | dict(scheme.label_map)
+    classes = np.full_like(array, class_of[0], dtype=np.uint8)
+    if box := bounding_box(array):
+        values = np.unique(array[box]).tolist()
+        if unknown := [value for value in values if value not in class_of]:
+            raise InputError(path, _unknown_values(unknown, scheme))
+        for value in values:
+            classes[box][array[box] == value] = class_of[value]
+    return classes
+
+
+def _unknown_values(values: list[float], scheme: LabelScheme) -> str:
+    declared = ", ".join(f"{value} {name}" for value, name in enumerate(scheme.names))
+    shown = ", ".join(f"{value:g}" for value in values[:5]) + (", ..." if len(values) > 5 else "")
+    cure = f"map it to one of them, as in --label_map '{{{values[0]:g}: 0}}', or declare it under labels"
+    if len(values) > 255 or not np.isfinite(values).all():
+        cure = "it does not look like a label map"
+    return f"holds the value {shown}, but the labels are {declared}; {cure}"
+
+
+@contextmanager
+def _blaming(path: Path) -> Iterator[None]:
+    """A damaged file makes the format libraries raise errors of every type."""
+    try:
+        yield
+    except LevelsegError:
+        raise
+    except Exception as error:
+        if isinstance(error, OSError) and error.strerror:
+            raise InputError(path, error.strerror) from error
+        raise InputError(path, f"cannot be read: {one_line(error)}; copy or convert it again") from error

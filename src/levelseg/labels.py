@@ -1,0 +1,44 @@
+"""What the values of a mask mean."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from levelseg.errors import UsageError
+
+
+@dataclass(frozen=True)
+class LabelScheme:
+    """The classes of a bundle.
+
+    Attributes:
+        labels: each class's value, counting from 0 for the background.
+        regions: the unions of classes that are scored. By default, each foreground class alone.
+        label_map: values in label files, and the class values that they become.
+    """
+
+    labels: Mapping[str, int]
+    regions: Mapping[str, Sequence[str]] | None = None
+    label_map: Mapping[int, int] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        values = list(self.labels.values())
+        if not 2 <= len(values) <= 256 or set(values) != set(range(len(values))):
+            raise UsageError(f"labels must number 2 to 256 classes as 0, 1, 2, ..., but are {dict(self.labels)}")
+        for region, names in (self.regions or {}).items():
+            if isinstance(names, str) or not names or not set(names) <= set(self.labels):
+                raise UsageError(f"region {region} must list labels ({', '.join(self.labels)}), but is {names!r}")
+        # JSON keeps keys as text.
+        mapping = {str(source): target for source, target in self.label_map.items()}
+        if not all(source.removeprefix("-").isdecimal() and target in values for source, target in mapping.items()):
+            raise UsageError(f"label_map must take whole numbers to labels {values}, but is {dict(self.label_map)}")
+        object.__setattr__(self, "label_map", {int(source): target for source, target in mapping.items()})
+
+    @property
+    def names(self) -> list[str]:
+        """The classes in the order of their values."""
+        return sorted(self.labels, key=self.labels.__getitem__)
+
+    @property
+    def region_values(self) -> dict[str, list[int]]:
+        regions = self.regions or {name: [name] for name in self.names[1:]}
+        return {region: [self.labels[name] for name in names] for region, names in regions.items()}

@@ -1,0 +1,39 @@
+"""One axial slice with a mask's outlines, as radiologists view it: from the feet, with the patient's front up."""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from levelseg.imaging import Grid
+from levelseg.imaging.grid import to_ras
+from levelseg.labels import LabelScheme
+from levelseg.reports.figures import CLASS_COLOURS
+
+
+def telling_slice(labels: np.ndarray, grid: Grid) -> int:
+    """The slice with most of the highest class present, which is the lesion; the middle one if there is none."""
+    upright, highest = to_ras(labels, grid), labels.max()
+    return int((upright == highest).sum(axis=(0, 1)).argmax()) if highest else upright.shape[2] // 2
+
+
+def axial_slice(array: np.ndarray, grid: Grid, index: int) -> np.ndarray:
+    return to_ras(array, grid)[::-1, ::-1, index].T.copy()
+
+
+def draw_slice(axes: Axes, image: np.ndarray, mask: np.ndarray | None, grid: Grid, window_hu: Sequence[float]) -> None:
+    across_mm, down_mm, _ = grid.as_ras().spacing_mm
+    axes.imshow(image, "gray", vmin=window_hu[0], vmax=window_hu[1], aspect=down_mm / across_mm)
+    axes.set_axis_off()
+    if mask is not None:
+        for value in np.unique(mask[mask > 0]).tolist():
+            axes.contour(mask == value, [0.5], colors=CLASS_COLOURS[(value - 1) % len(CLASS_COLOURS)], linewidths=1)
+
+
+def add_legend(drawing: Figure, scheme: LabelScheme) -> None:
+    names = scheme.names[1:]
+    handles = [Line2D([], [], color=colour) for _, colour in zip(names, itertools.cycle(CLASS_COLOURS), strict=False)]
+    drawing.legend(handles, names, loc="outside lower center", ncols=min(len(names), 8))

@@ -1,0 +1,54 @@
+"""The files of a run folder."""
+
+from pathlib import Path
+from typing import Any
+
+from levelseg.errors import InputError, UsageError
+from levelseg.files import read_csv, read_json
+
+FORMAT = 1
+FORMAT_KEY = "levelseg_run_format"
+
+History = list[dict[str, float]]
+
+
+class Run:
+    def __init__(self, root: Path | str) -> None:
+        self.root = Path(root)
+        self.configs = self.root / "configs"
+        self.weights = self.root / "models" / "model.pt"
+        self.checkpoint = self.root / "models" / "checkpoint.pt"
+        self.record_file = self.root / "run.json"
+        self.split_file = self.root / "split.json"
+        self.history_file = self.root / "history.csv"
+        self.curves_file = self.root / "curves.png"
+        self.tensorboard = self.root / "tensorboard"
+        self.validation = self.root / "validation"
+
+    @classmethod
+    def open(cls, root: Path | str) -> "Run":
+        """A run that has weights, in a format that this version reads."""
+        run = cls(root)
+        if not run.record_file.is_file():
+            raise UsageError(f"{root}: is not a run folder, as it has no run.json; `levelseg train` makes one")
+        if not run.weights.is_file():
+            raise InputError(root, "has no models/model.pt yet; training writes it after the first epoch")
+        run.check_format()
+        return run
+
+    def check_format(self) -> None:
+        stored = read_json(self.configs / "metadata.json").get(FORMAT_KEY)
+        if stored != FORMAT:
+            raise InputError(self.root, f"has run format {stored}, and this levelseg reads {FORMAT}; upgrade levelseg")
+
+    def record(self) -> dict[str, Any]:
+        return dict(read_json(self.record_file))
+
+    def is_finished(self) -> bool:
+        return self.record_file.is_file() and self.record()["finished"]
+
+    def history(self) -> History:
+        return [{name: float(cell) for name, cell in row.items() if cell} for row in read_csv(self.history_file)]
+
+    def validation_mask(self, case: str) -> Path:
+        return self.validation / f"{case}_seg.nii.gz"

@@ -1,0 +1,78 @@
+"""Turning a time budget into a number of steps."""
+
+import copy
+import itertools
+import math
+import statistics
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from levelseg.data import PreparedCase
+from levelseg.training.patches import Batch
+from levelseg.training.schedule import Limits, Schedule
+from levelseg.training.step import Step
+
+CALIBRATION_SHARE = 0.02
+MAX_CALIBRATION_SECONDS = 60
+MAX_VALIDATION_SHARE = 0.1
+# For starting Python, for checkpoints and curves, and for a machine whose speed wanders.
+RESERVE_SECONDS = 5
+RESERVE_SHARE = 0.04
+EPOCH_OVERHEAD_SECONDS = 0.2
+
+
+@dataclass(frozen=True)
+class Costs:
+    step_seconds: float
+    validation_seconds: float
+    scoring_seconds: float
+
+    def of(self, schedule: Schedule) -> float:
+        training = schedule.steps * self.step_seconds + schedule.epochs * EPOCH_OVERHEAD_SECONDS
+        return training + schedule.validations * self.validation_seconds + self.scoring_seconds
+
+
+def measure_costs(
+    step: Step,
+    batches: Iterator[Batch],
+    validate: Callable[[Sequence[PreparedCase]], object],
+    cases: Sequence[PreparedCase],
+    budget_seconds: float,
+) -> Costs:
+    """Times real work and then undoes it, so that the run equals one that was given its steps outright."""
+    state = copy.deepcopy(step.state_dict())
+    step_seconds = _time_steps(step, batches, min(CALIBRATION_SHARE * budget_seconds, MAX_CALIBRATION_SECONDS))
+    sizes = [math.prod(case.shape) for case in cases]
+    typical = statistics.median_low(sizes)
+    started = time.monotonic()
+    validate([cases[sizes.index(typical)]])
+    validation_seconds = (time.monotonic() - started) * sum(sizes) / typical
+    step.load_state_dict(state)
+    return Costs(step_seconds, validation_seconds, validation_seconds + sum(case.seconds for case in cases))
+
+
+def fit_schedule(limits: Limits, batches_per_pass: int, costs: Costs, seconds_left: float) -> Schedule:
+    """The longest schedule that fits, validated less often if need be. It has at least one step."""
+    seconds = seconds_left * (1 - RESERVE_SHARE) - RESERVE_SECONDS
+    affordable_validations = max(1, int(MAX_VALIDATION_SHARE * seconds / costs.validation_seconds))
+    steps = max(1, int(seconds / costs.step_seconds))
+    while True:
+        schedule = limits.schedule(batches_per_pass, steps)
+        interval = max(schedule.val_interval, math.ceil(schedule.epochs / affordable_validations))
+        schedule = replace(schedule, val_interval=interval)
+        if steps == 1 or costs.of(schedule) <= seconds:
+            return schedule
+        steps = max(1, int(schedule.steps * 0.995))
+
+
+def _time_steps(step: Step, batches: Iterator[Batch], seconds: float) -> float:
+    """The first step also starts workers and chooses kernels, so it is left out."""
+    ends = []
+    for batch in batches:
+        float(sum(step(batch).values()))  # Waits for a GPU.
+        ends.append(time.monotonic())
+        if len(ends) > 1 and ends[-1] - ends[0] >= seconds:
+            break
+    durations = [later - earlier for earlier, later in itertools.pairwise(ends)]
+    return statistics.mean(durations[len(durations) // 5 :])

@@ -1,0 +1,48 @@
+"""The stream of training batches."""
+
+import itertools
+import os
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import torch
+from monai.transforms import Compose
+from torch.utils.data import DataLoader, Dataset
+
+from levelseg.data import PreparedCase
+from levelseg.errors import require_count
+
+Batch = dict[str, np.ndarray]
+MAX_WORKERS = 12
+
+
+class Patches(Dataset[Batch]):
+    """Item n is the batch of step n. It follows from the seed and n alone, whichever process makes it, and when."""
+
+    def __init__(self, transform: Compose, batch_size: int, seed: int, num_workers: int | None = None) -> None:
+        require_count("batch_size", batch_size)
+        require_count("seed", seed, least=0)
+        require_count("num_workers", num_workers, least=0, optional=True)
+        self.transform, self.batch_size, self.seed, self.num_workers = transform, batch_size, seed, num_workers
+        self.cases: Sequence[PreparedCase] = ()
+
+    def __getitem__(self, step: int) -> Batch:
+        samples = [self._sample(step * self.batch_size + index) for index in range(self.batch_size)]
+        return {key: np.stack([np.asarray(sample[key]) for sample in samples]) for key in ("image", "label")}
+
+    def batches(self, first_step: int, device: torch.device) -> Iterator[Batch]:
+        workers = self.num_workers
+        if workers is None:  # On a CPU, workers would only take cores from the network.
+            workers = 0 if device.type == "cpu" else min(MAX_WORKERS, (os.cpu_count() or 1) - 1)
+        steps = itertools.count(first_step)
+        # Arrays come from workers through a pipe. Tensors would need /dev/shm, which is small in containers.
+        return iter(
+            DataLoader(self, None, sampler=steps, num_workers=workers, collate_fn=dict, generator=torch.Generator())
+        )
+
+    def _sample(self, number: int) -> dict:
+        """Each pass takes every case once, in an order of its own."""
+        passes, position = divmod(number, len(self.cases))
+        case = self.cases[np.random.default_rng([self.seed, 0, passes]).permutation(len(self.cases))[position]]
+        self.transform.set_random_state(int(np.random.default_rng([self.seed, 1, number]).integers(2**32)))
+        return dict(self.transform(case.load()))

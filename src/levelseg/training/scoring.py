@@ -1,0 +1,28 @@
+"""The final score of a run."""
+
+import shutil
+from collections.abc import Sequence
+
+import torch
+
+from levelseg.data import Case
+from levelseg.evaluation.scores import score_case, write_scores
+from levelseg.imaging import read_labels
+from levelseg.inference import Segmenter
+from levelseg.runs import Run
+from levelseg.terminal import Progress
+
+
+def score_run(run: Run, cases: Sequence[Case], device: torch.device, chosen_on_cases: bool) -> None:
+    """Segment from the saved folder, as a user would, and score on each scan's own grid."""
+    segmenter = Segmenter.load(run.root, device=str(device))
+    shutil.rmtree(run.validation, ignore_errors=True)
+    rows = []
+    with Progress("Scoring", len(cases), "case") as progress:
+        for case in cases:
+            mask = segmenter(case.image)
+            mask.save(run.validation_mask(case.name))
+            truth = read_labels(case.label, segmenter.label_scheme, on=mask.source).array
+            rows.append(score_case(case.name, mask.array, truth, segmenter.label_scheme, mask.is_training_case))
+            progress.advance()
+    write_scores(rows, run.validation, chosen_on_cases)

@@ -1,0 +1,93 @@
+"""One step of optimisation."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from monai.inferers import Inferer
+from torch import Tensor, nn
+from torch.nn import functional
+
+from levelseg.devices import autocast, choose_device, choose_precision
+from levelseg.networks import DeepSupervision, use_fast_layout
+from levelseg.training.patches import Batch
+from levelseg.training.schedule import Schedule
+
+
+class Step:
+    """MONAI's own step mixes precision on CUDA only, and reports one loss."""
+
+    def __init__(
+        self,
+        network: DeepSupervision,
+        inferer: Inferer,
+        loss: nn.Module,
+        auxiliary_loss: nn.Module,
+        optimizer: torch.optim.Optimizer,
+        lr_decay: Callable[[int, Schedule], float],
+        mixed_precision: bool,
+        max_gradient_norm: float | None,
+        device: str | torch.device,
+    ) -> None:
+        self.device = choose_device(device)
+        self.network, self.inferer = network.to(self.device), inferer
+        self.loss, self.auxiliary_loss = loss.to(self.device), auxiliary_loss.to(self.device)
+        self.optimizer, self.lr_decay, self.max_gradient_norm = optimizer, lr_decay, max_gradient_norm
+        self.dtype = choose_precision("auto" if mixed_precision else "float32", self.device)
+        self.scaler = torch.amp.GradScaler(self.device.type, enabled=self.dtype == torch.float16)
+        self._initial_rates = [group["lr"] for group in optimizer.param_groups]
+        use_fast_layout(self.network, self.device)
+
+    def __call__(self, batch: Batch) -> dict[str, Tensor]:
+        """Gives the terms of the loss, which stay on the device."""
+        images, labels = (torch.from_numpy(batch[key]).to(self.device) for key in ("image", "label"))
+        self.network.train()
+        with autocast(self.device, self.dtype):
+            outputs = self.inferer(images, self.network)
+        scores, *coarser = (output.to(torch.float32, memory_format=torch.contiguous_format) for output in outputs)
+        terms = loss_terms(self.loss, scores, labels)
+        if coarser:
+            terms["deep_supervision"] = self._coarse_loss(coarser, labels)
+        self._descend(torch.stack(list(terms.values())).sum())
+        return {name: term.detach() for name, term in terms.items()}
+
+    def set_learning_rate(self, steps_done: int, schedule: Schedule) -> None:
+        for group, rate in zip(self.optimizer.param_groups, self._initial_rates, strict=True):
+            group["lr"] = rate * self.lr_decay(steps_done, schedule)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {name: getattr(self, name).state_dict() for name in ("network", "optimizer", "scaler")}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.network.load_state_dict(state["network"])
+        self.optimizer.load_state_dict(state["optimizer"])
+        if state["scaler"]:  # Empty if the run began on a device that needs none.
+            self.scaler.load_state_dict(state["scaler"])
+
+    def _coarse_loss(self, coarser: list[Tensor], labels: Tensor) -> Tensor:
+        """Each stage counts half as much as the one above it."""
+        losses = [
+            self.auxiliary_loss(scores, functional.interpolate(labels, scores.shape[2:], mode="nearest-exact"))
+            / 2**level
+            for level, scores in enumerate(coarser, start=1)
+        ]
+        return torch.stack(losses).sum()
+
+    def _descend(self, loss: Tensor) -> None:
+        self.optimizer.zero_grad()
+        self.scaler.scale(loss).backward()
+        if self.max_gradient_norm:
+            self.scaler.unscale_(self.optimizer)
+            nn.utils.clip_grad_norm_(self.network.parameters(), self.max_gradient_norm)
+        self.scaler.step(self.optimizer)
+        self.scaler.update()
+
+
+def loss_terms(loss: Any, scores: Tensor, labels: Tensor) -> dict[str, Tensor]:
+    """A loss with a `terms` method is reported term by term, and any other as one."""
+    terms = loss.terms(scores, labels) if hasattr(loss, "terms") else {"total": loss(scores, labels)}
+    return {name: term.mean() for name, term in terms.items()}
+
+
+def loss_columns(prefix: str, terms: dict[str, float]) -> dict[str, float]:
+    return {f"{prefix}_loss": sum(terms.values()), **{f"{prefix}_term_{name}": term for name, term in terms.items()}}
