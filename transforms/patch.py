@@ -111,7 +111,7 @@ def _crop(array: np.ndarray, corner: np.ndarray, size: np.ndarray, pad_value: fl
 
 
 def _sample(arrays: list[tuple[np.ndarray, float, str]], positions: torch.Tensor) -> list[torch.Tensor]:
-    low, high = positions.flatten(1).aminmax(dim=1)
+    low, high = positions.flatten(1).amin(1), positions.flatten(1).amax(1)
     corner, size = low.floor(), high.ceil() - low.floor() + 2
     grid = ((positions.movedim(0, -1) - corner) * (2 / (size - 1)) - 1).flip(-1)[None]
     blocks = [(_crop(array, corner.long().numpy(), size.long().numpy(), pad), mode) for array, pad, mode in arrays]

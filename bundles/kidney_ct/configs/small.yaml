@@ -1,26 +1,28 @@
 # A recipe for a CPU and a few cases: a narrow network on a coarse grid, with strong augmentation.
 
 spacing_mm: [3, 3, 3]
-patch_size: [48, 48, 48]
-batch_size: 2
+patch_size: [40, 32, 32]
+batch_size: 3
 filters: [16, 32, 64, 96]
 strides: [[1, 1, 1], [2, 2, 2], [2, 2, 2], [2, 2, 2]]
 deep_supervision: 1
+norm: batch  # a small patch holds too little to be normalised by itself
+background_prior: 0.95
+gac_ramp: [0.5, 1]  # at full weight from the start, GAC holds a short run at an empty mask
 overlap: 0.25
 
 default_epochs: 30
 steps_per_epoch: 100
 val_interval: 3
-learning_rate: 0.003
+learning_rate: 0.01
 weight_decay: 0.01
 optimizer:
-  _target_: torch.optim.AdamW
+  _target_: levelseg.training.Muon
   params: "$@network.parameters()"
   lr: "@learning_rate"
   weight_decay: "@weight_decay"
-  fused: true
 
-patch#foreground_prob: 0.5
+patch#foreground_prob: 0.7
 patch#rotate_degrees: 25
 patch#rotate_prob: 0.8
 patch#zoom_range: [0.75, 1.3]

@@ -125,6 +125,7 @@ augmentation: ["@patch", "@noise", "@brightness", "@contrast", "@gamma"]
 # ---- Network: the plain 3D U-Net
 filters: [32, 64, 128, 256, 320, 320]
 strides: [[1, 1, 1], [2, 2, 1], [2, 2, 2], [2, 2, 2], [2, 2, 2], [2, 2, 2]]
+norm: [instance, {affine: true}]
 network_def:
   _target_: DynUNet
   spatial_dims: 3
@@ -134,13 +135,15 @@ network_def:
   kernel_size: "$[3] * len(@strides)"
   strides: "@strides"
   upsample_kernel_size: "$@strides[1:]"
-  norm_name: [instance, {affine: true}]
+  norm_name: "@norm"
   act_name: [leakyrelu, {negative_slope: 0.01, inplace: true}]
 deep_supervision: 3  # coarser decoder stages that are also trained, with the baseline loss
+background_prior: null  # the probability that the background starts at; null leaves the biases at 0
 network:
-  _target_: levelseg.networks.DeepSupervision
-  network: "@network_def"
-  levels: "@deep_supervision"
+  _target_: levelseg.networks.start_as_background
+  network: {_target_: levelseg.networks.DeepSupervision, network: "@network_def", levels: "@deep_supervision"}
+  classes: "$len(@labels)"
+  probability: "@background_prior"
 
 # ---- Losses
 cross_entropy:
@@ -168,6 +171,7 @@ lsf_weight: 0.001
 gac_weight: 0.000005
 # The published weight is for a sum over one patch. A mean times that patch's size is as strong at any size.
 gac_scale: "$3 * 160 * 160 * 80"
+gac_ramp: null  # [start, end]: the part of the run over which that weight rises from nothing
 
 losses:
   baseline:
@@ -177,6 +181,7 @@ losses:
     _target_: levelseg.custom_losses.WeightedSumLoss
     losses: {cross_entropy: "@cross_entropy", dice: "@dice", lsf: "@lsf", gac: "@gac"}
     weights: {lsf: "@lsf_weight", gac: "$@gac_weight * @gac_scale"}
+    ramps: {gac: "@gac_ramp"}
   lsf_gac_mean:  # the algorithm as printed
     _target_: levelseg.custom_losses.WeightedSumLoss
     losses:

@@ -1,6 +1,7 @@
 """The parts that a bundle's train.yaml wires together."""
 
 from levelseg.training.handlers import HistoryFiles, ProgressReport, TensorBoardLog
+from levelseg.training.muon import Muon
 from levelseg.training.patches import Patches
 from levelseg.training.schedule import PolynomialDecay
 from levelseg.training.step import Step
@@ -11,6 +12,7 @@ from levelseg.training.validation import Validator
 __all__ = [
     "EarlyStopping",
     "HistoryFiles",
+    "Muon",
     "Patches",
     "PolynomialDecay",
     "ProgressReport",

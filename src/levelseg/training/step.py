@@ -42,6 +42,7 @@ class Step:
         """Gives the terms of the loss, which stay on the device."""
         images, labels = (torch.from_numpy(batch[key]).to(self.device) for key in ("image", "label"))
         self.network.train()
+        self.loss.train()
         with autocast(self.device, self.dtype):
             outputs = self.inferer(images, self.network)
         scores, *coarser = (output.to(torch.float32, memory_format=torch.contiguous_format) for output in outputs)
@@ -51,7 +52,10 @@ class Step:
         self._descend(torch.stack(list(terms.values())).sum())
         return {name: term.detach() for name, term in terms.items()}
 
-    def set_learning_rate(self, steps_done: int, schedule: Schedule) -> None:
+    def set_progress(self, steps_done: int, schedule: Schedule) -> None:
+        """Move the learning rate, and any ramp of the loss."""
+        if callable(set_loss_progress := getattr(self.loss, "set_progress", None)):
+            set_loss_progress(steps_done / schedule.steps)
         for group, rate in zip(self.optimizer.param_groups, self._initial_rates, strict=True):
             group["lr"] = rate * self.lr_decay(steps_done, schedule)
 

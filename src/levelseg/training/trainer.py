@@ -18,6 +18,7 @@ from levelseg.config import Snapshot
 from levelseg.data import Cache, PreparedCase, Split
 from levelseg.errors import LevelsegError, require_path
 from levelseg.networks import load_weights, save_weights
+from levelseg.networks.fit import require_fit
 from levelseg.networks.weights import load_tensors, save_tensors
 from levelseg.runs import History, Run
 from levelseg.terminal import count, format_duration, say
@@ -85,6 +86,7 @@ class Trainer(monai.engines.Trainer):
         resumes = self.folder.checkpoint.exists()
         if resumes:
             self.folder.require_same_recipe(self.snapshot)
+        require_fit(self.network, self.snapshot.config["patch_size"], len(self.validator.label_scheme.names))
         inherited = [] if resumes else self._load_init()
         self._prepare_cases()
         with self.folder.lock(), self.resources:
@@ -152,7 +154,7 @@ class Trainer(monai.engines.Trainer):
         torch.manual_seed(self.patches.seed * 1_000_003 + self.state.epoch)  # For dropout, alike after resuming.
 
     def _iteration(self, engine: Any, batchdata: Any) -> dict:
-        self.step.set_learning_rate(self.steps_done, self.schedule)
+        self.step.set_progress(self.steps_done, self.schedule)
         terms = self.step(batchdata)
         self.steps_done += 1
         for name, term in terms.items():

@@ -1,0 +1,32 @@
+import pytest
+
+from levelseg.commands import demo
+from levelseg.files import read_json
+from levelseg.runs import Run
+from tests.helpers import levelseg, only_error
+
+
+def test_the_demo_gives_both_losses_equal_steps_and_can_be_repeated(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(demo, "SEEDS", {"training": range(2), "held_out": [1000]})
+    monkeypatch.setattr(demo, "MAX_STEPS", 3)
+    assert levelseg("demo", tmp_path, "--time_budget", "15s") == levelseg("demo", tmp_path) == 0
+    assert "SYNTHETIC" in capsys.readouterr().out.splitlines()[-1]
+    baseline, proposed = (Run(tmp_path / "runs" / loss) for loss in ("baseline", "lsf_gac"))
+    assert baseline.record()["schedule"] == proposed.record()["schedule"]
+    assert ["train_term_gac" in run.history()[0] for run in (baseline, proposed)] == [False, True]
+    assert read_json(tmp_path / "scores" / "lsf_gac" / "summary.json")["training_cases"] == 0
+    assert (tmp_path / "comparison" / "panel.png").exists()
+
+
+def test_the_demo_keeps_out_of_other_folders(data, capsys):
+    assert levelseg("demo", data) == 2
+    assert "is not a demo" in only_error(capsys)
+
+
+@pytest.mark.slow
+def test_the_demo_reaches_its_scores(tmp_path, capsys):
+    assert levelseg("demo", tmp_path) == 0
+    assert "SYNTHETIC" in capsys.readouterr().out
+    for loss in ("baseline", "lsf_gac"):
+        means = read_json(tmp_path / "scores" / loss / "summary.json")["mean"]
+        assert means["dice_kidney"] >= 0.9 and means["dice_tumour"] >= 0.6

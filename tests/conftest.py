@@ -1,0 +1,34 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+from levelseg.phantoms import make_phantom
+from tests.helpers import train
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=25, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data(tmp_path_factory):
+    """Six tiny phantoms, of which fold 0 holds the first and the last."""
+    root = tmp_path_factory.mktemp("data")
+    for number in range(6):
+        make_phantom(number, spacing_mm=(5, 5, 6)).save(root / f"case_{number:05}")
+    return root
+
+
+@pytest.fixture(scope="session")
+def run(data, tmp_path_factory):
+    """A run that finds most of the kidneys. Tests must not change it."""
+    root = tmp_path_factory.mktemp("runs") / "trained"
+    assert train(data, root, "--max_epochs", 4, "--steps_per_epoch", 100, "--val_interval", 2) == 0
+    return root
+
+
+@pytest.fixture(scope="session")
+def short_run(data, tmp_path_factory):
+    root = tmp_path_factory.mktemp("runs") / "short"
+    assert train(data, root, "--loss", "baseline") == 0
+    return root

@@ -1,0 +1,66 @@
+import nibabel as nib
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from monai.metrics import compute_dice
+
+from levelseg.evaluation.dice import dice
+from levelseg.files import read_csv, read_json
+from tests.helpers import REAL_CT, levelseg, needs_real_ct, only_error, write
+
+
+def blocks(kidney, tumour):
+    labels = np.zeros((10, 4, 4), np.uint8)
+    labels[kidney], labels[tumour] = 1, 2
+    return labels
+
+
+@given(st.integers(0, 999), st.floats(0, 1), st.floats(0, 1))
+def test_dice_equals_monais(seed, one_share, other_share):
+    one, other = np.random.default_rng(seed).random((2, 5, 4, 3)) < [[[[one_share]]], [[[other_share]]]]
+    expected = compute_dice(torch.tensor(one)[None, None], torch.tensor(other)[None, None], ignore_empty=False)
+    assert dice(one, other) == dice(other, one) == pytest.approx(expected.item())
+
+
+def test_the_challenges_dice_by_hand(tmp_path):
+    nothing = np.s_[0:0]
+    write(tmp_path / "truth" / "a.nii.gz", blocks(np.s_[0:4], np.s_[4:6]))
+    shifted = nib.load(write(tmp_path / "masks" / "a.nii.gz", blocks(np.s_[2:5], np.s_[5:6])))
+    shifted.as_reoriented([[2, -1], [0, 1], [1, -1]]).to_filename(tmp_path / "masks" / "a.nii.gz")
+    write(tmp_path / "truth" / "b.nii.gz", blocks(np.s_[0:4], nothing))
+    write(tmp_path / "masks" / "b.nii.gz", blocks(nothing, nothing))
+    assert levelseg("evaluate", tmp_path / "masks", tmp_path / "truth", tmp_path / "out") == 0
+    rows = read_csv(tmp_path / "out" / "cases.csv")
+    scores = [[float(row[f"dice_{name}"]) for name in ("kidney_and_tumour", "tumour", "kidney")] for row in rows]
+    np.testing.assert_allclose(scores, [[8 / 10, 2 / 3, 4 / 7], [0, 1, 0]], atol=1e-6)
+    assert read_json(tmp_path / "out" / "summary.json")["mean"]["dice_mean"] == pytest.approx((0.4 + 5 / 6) / 2)
+
+
+def test_a_missing_or_misplaced_mask_is_an_error(tmp_path, capsys):
+    labels = blocks(np.s_[0:4], np.s_[4:6])
+    for path in ("truth/a.nii", "truth/b.nii", "masks/a.nii"):
+        write(tmp_path / path, labels)
+    assert levelseg("evaluate", tmp_path / "masks", tmp_path / "truth", tmp_path / "out") == 1
+    assert "no mask for 1 of the 2 cases" in only_error(capsys)
+    write(tmp_path / "masks" / "b.nii", labels, np.eye(4))
+    assert levelseg("evaluate", tmp_path / "masks", tmp_path / "truth", tmp_path / "out") == 1
+    assert "b.nii: must lie on the grid" in only_error(capsys)
+    assert not (tmp_path / "out").exists()
+
+
+def test_it_repeats_the_runs_own_score_and_marks_training_cases(run, data, tmp_path):
+    assert levelseg("segment", run, data, tmp_path / "masks") == 0
+    assert levelseg("evaluate", tmp_path / "masks", data, tmp_path / "out") == 0
+    held_out = [row for row in read_csv(tmp_path / "out" / "cases.csv") if row["training_case"] == "False"]
+    assert held_out == read_csv(run / "validation" / "cases.csv")
+
+
+@needs_real_ct
+def test_two_real_annotations_agree_as_recorded(tmp_path):
+    assert levelseg("evaluate", REAL_CT / "kits23_labels_3mm", REAL_CT / "kits19_3mm", tmp_path) == 0
+    scores = [
+        [float(row["dice_kidney_and_tumour"]), float(row["dice_tumour"])] for row in read_csv(tmp_path / "cases.csv")
+    ]
+    np.testing.assert_allclose(scores, [[0.965, 0.894], [0.963, 0.693]], atol=5e-4)

@@ -1,0 +1,106 @@
+import shutil
+
+import nibabel as nib
+import numpy as np
+import pytest
+
+import levelseg.inference.batch as batch_module
+from levelseg.data import Folder
+from levelseg.files import read_csv
+from tests.helpers import levelseg, only_error, voxels, write
+
+
+@pytest.fixture
+def scans(data, tmp_path):
+    (tmp_path / "scans").mkdir()
+    for name, case in {"a.nii.gz": "case_00000", "b.nii.gz": "case_00001"}.items():
+        shutil.copy(data / case / "imaging.nii.gz", tmp_path / "scans" / name)
+    return tmp_path / "scans"
+
+
+@pytest.fixture
+def segment(run, scans, tmp_path):
+    def call(*options, status=0, column="status"):
+        assert levelseg("segment", run, scans, tmp_path / "out", *options) == status
+        return {row["input"]: row[column] for row in read_csv(tmp_path / "out" / "results.csv")}
+
+    return call
+
+
+def test_one_bad_file_stops_no_other(segment, scans, tmp_path, capsys):
+    (scans / "a.nii.gz").write_bytes((scans / "a.nii.gz").read_bytes()[:5000])
+    assert segment(status=1) == {"a.nii.gz": "failed", "b.nii.gz": "done"}
+    assert "a.nii.gz: failed, cannot be read" in capsys.readouterr().out
+    assert sorted(path.name for path in (tmp_path / "out").glob("*.gz")) == ["b_seg.nii.gz"]
+
+
+def test_a_second_run_does_only_what_is_missing_or_stale(segment, scans, data, tmp_path):
+    volumes = segment(column="kidney_ml")
+    assert float(volumes["a.nii.gz"]) == pytest.approx(
+        (voxels(tmp_path / "out" / "a_seg.nii.gz") == 1).sum() * 0.15, abs=0.01
+    )
+    assert segment(column="kidney_ml") == volumes
+    assert set(segment("--device", "cpu").values()) == {"skipped"}
+    (tmp_path / "out" / "a_seg.nii.gz").unlink()
+    assert segment() == {"a.nii.gz": "done", "b.nii.gz": "skipped"}
+    shutil.copy(data / "case_00002" / "imaging.nii.gz", scans / "b.nii.gz")
+    assert segment() == {"a.nii.gz": "skipped", "b.nii.gz": "done"}
+    assert set(segment("--overlap", 0.1).values()) == {"done"}
+
+
+def test_other_weights_make_masks_stale(segment, short_run, scans, tmp_path):
+    assert levelseg("segment", short_run, scans, tmp_path / "out") == 0
+    assert set(segment().values()) == {"done"}
+
+
+def test_a_corrected_or_a_strangers_mask_is_kept(segment, tmp_path):
+    stranger = write(tmp_path / "out" / "a_seg.nii.gz", np.ones((3, 3, 3), np.uint8))
+    assert segment() == {"a.nii.gz": "kept", "b.nii.gz": "done"}
+    corrected = write(tmp_path / "out" / "b_seg.nii.gz", np.ones((3, 3, 3), np.uint8))
+    assert set(segment("--overlap", 0.1).values()) == {"kept"}
+    assert voxels(stranger).all() and voxels(corrected).all()
+
+
+def test_a_kill_between_receipt_and_mask_is_not_taken_for_a_correction(segment, monkeypatch):
+    def kill(*_):
+        raise KeyboardInterrupt
+
+    segment()
+    with monkeypatch.context() as patch:
+        patch.setattr(batch_module, "write_bytes", kill)
+        segment("--spacing_mm", "[7, 7, 7]", status=130)
+    assert set(segment("--spacing_mm", "[7, 7, 7]").values()) == {"done"}
+
+
+def test_no_output_overwrites_another(run, segment, scans, data, tmp_path):
+    nib.load(scans / "b.nii.gz").to_filename(scans / "a.nii")
+    shutil.move(scans / "b.nii.gz", scans / "Zoë v1.2.NII.GZ")
+    outputs = segment(column="output")
+    assert outputs == {
+        "a.nii": "a.nii_seg.nii.gz",
+        "a.nii.gz": "a.nii.gz_seg.nii.gz",
+        "Zoë v1.2.NII.GZ": "Zoë v1.2_seg.nii.gz",
+    }
+    assert levelseg("segment", run, data / "case_00000" / "imaging.nii.gz", tmp_path / "one") == 0
+    assert levelseg("segment", run, data / "case_00001" / "imaging.nii.gz", tmp_path / "one") == 1
+    np.testing.assert_array_equal(
+        voxels(tmp_path / "one" / "imaging_seg.nii.gz"), voxels(tmp_path / "out" / outputs["a.nii.gz"])
+    )
+
+
+def test_masks_beside_their_scans_become_labels_only_once_corrected(run, scans):
+    assert levelseg("segment", run, scans, scans) == levelseg("segment", run, scans, scans) == 0
+    assert [row["input"] for row in read_csv(scans / "results.csv")] == ["a.nii.gz", "b.nii.gz"]
+    write(scans / "b_seg.nii.gz", np.ones((3, 3, 3), np.uint8))
+    assert [case.name for case in Folder(scans).pair().cases] == ["b"]
+
+
+def test_a_training_case_is_flagged(segment):
+    flags = segment(column="flags")
+    assert ["training_case" in flags[name] for name in ("a.nii.gz", "b.nii.gz")] == [False, True]
+
+
+def test_a_strangers_results_file_is_not_replaced(run, scans, capsys):
+    (scans / "results.csv").write_text("patient,outcome\n")
+    assert levelseg("segment", run, scans, scans) == 2
+    assert "results.csv: is not as levelseg wrote it" in only_error(capsys)

@@ -1,0 +1,9 @@
+# An overlay on `small` that trains in seconds.
+spacing_mm: [6, 6, 6]
+patch_size: [24, 24, 16]
+filters: [8, 16, 16]
+strides: [[1, 1, 1], [2, 2, 2], [2, 2, 2]]
+default_epochs: 2
+steps_per_epoch: 3
+val_interval: 1
+device: cpu
