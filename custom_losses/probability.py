@@ -1,5 +1,7 @@
 """MONAI's usual options, for losses that compare probabilities with a one-hot label."""
 
+from contextlib import nullcontext
+
 import torch
 from torch import Tensor, nn
 
@@ -26,7 +28,7 @@ class ProbabilityLoss(nn.Module):
         if input.ndim not in (4, 5):
             raise ValueError(f"input must be (B, C, H, W) or (B, C, H, W, D), but is {tuple(input.shape)}")
         # A sum over a patch overflows half precision.
-        with torch.autocast(input.device.type, enabled=False):
+        with nullcontext() if input.is_meta else torch.autocast(input.device.type, enabled=False):
             input = input.to(torch.promote_types(input.dtype, torch.float32))
             probability, label = self._activate(input), self._encode(target, input)
             if not self.include_background and input.shape[1] > 1:

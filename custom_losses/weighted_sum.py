@@ -11,7 +11,7 @@ class WeightedSumLoss(nn.Module):
 
     Args:
         ramps: for any loss, the two points of a run, from 0 to 1, between which its weight rises from nothing.
-            Until `set_progress` is called, and in `eval` mode, every weight is whole.
+            Until `set_progress` is called, every weight is whole.
     """
 
     progress: Tensor
@@ -40,12 +40,16 @@ class WeightedSumLoss(nn.Module):
         self.progress.fill_(progress)
 
     def terms(self, input: Tensor, target: Tensor) -> dict[str, Tensor]:
-        """Each weighted term by name, on the device of `input`. They add up to the loss."""
-        terms = {name: self.weights[name] * loss(input, target) for name, loss in self.losses.items()}
-        for name, (start, end) in self.ramps.items() if self.training else ():
-            terms[name] = terms[name] * ((self.progress - start) / (end - start)).clamp(0, 1)
-        return terms
+        """Each weighted term by name, on the device of `input`. Ramps are left out, so that a term's curve is fair."""
+        return {name: self.weights[name] * loss(input, target) for name, loss in self.losses.items()}
+
+    def total(self, terms: Mapping[str, Tensor]) -> Tensor:
+        """The sum of `terms`, with the ramps applied."""
+        shares = {
+            name: ((self.progress - start) / (end - start)).clamp(0, 1) for name, (start, end) in self.ramps.items()
+        }
+        first, *others = (term * shares[name] if name in shares else term for name, term in terms.items())
+        return sum(others, first)
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
-        first, *others = self.terms(input, target).values()
-        return sum(others, first)
+        return self.total(self.terms(input, target))

@@ -1,6 +1,7 @@
 # An overlay on `small` that trains in seconds.
 spacing_mm: [6, 6, 6]
 patch_size: [24, 24, 16]
+window_size: [64, 48, 32]
 filters: [8, 16, 16]
 strides: [[1, 1, 1], [2, 2, 2], [2, 2, 2]]
 default_epochs: 2

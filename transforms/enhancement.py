@@ -12,28 +12,29 @@ FIELD_POINTS = 5
 
 
 class RandEnhancementd(RandomizableTransform):
-    """Scales what lies above the level of unenhanced tissue, as another dose or phase would.
+    """Changes the uptake, which is what lies above unenhanced tissue, as another dose or phase would.
 
     Each labelled class gets a gain of its own. The background gets a smooth field of gains, so that the organs
     round the target come to be as bright as it, and brightness alone stops telling them apart.
 
     Args:
-        unenhanced: the level of soft tissue without contrast, in the image's units.
-        ceiling: the top of the window, in the image's units.
+        levels: soft tissue without contrast, well enhanced tissue, and where bone begins, in the image's units.
         gain_range: the least and the greatest gain.
+        power_range: the exponent of the uptake. Below 1 it evens an organ out, as a later phase does.
     """
 
     def __init__(
         self,
-        unenhanced: float,
-        ceiling: float,
+        levels: Sequence[float],
         gain_range: Sequence[float] = (0.6, 1.7),
+        power_range: Sequence[float] = (1, 1),
         prob: float = 0.5,
         image_key: str = "image",
         label_key: str = "label",
     ) -> None:
         super().__init__(prob)
-        self.unenhanced, self.ceiling, self.gain_range = unenhanced, ceiling, gain_range
+        self.unenhanced, self.enhanced, self.bone = levels
+        self.gain_range, self.power_range = gain_range, power_range
         self.image_key, self.label_key = image_key, label_key
 
     def __call__(self, data: Mapping[str, Any]) -> dict[str, Any]:
@@ -41,12 +42,17 @@ class RandEnhancementd(RandomizableTransform):
         if not self._do_transform:
             return dict(data)
         image, label = data[self.image_key], data[self.label_key].long()
-        field = self._gains(1, 1, *[FIELD_POINTS] * 3).to(image.device) ** 2
-        field = functional.interpolate(field, image.shape[1:], mode="trilinear", align_corners=True)[0]
-        gain = torch.where(label > 0, self._gains(256).to(image.device)[label], field * self._gains(1).item())
-        enhanced = image + (gain - 1) * (image - self.unenhanced).clamp(min=0)
-        return {**data, self.image_key: enhanced.clamp(max=self.ceiling)}
+        field = self._draw(self.gain_range, 1, 1, *[FIELD_POINTS] * 3) ** 2 * self._draw(self.gain_range, 1)
+        field = functional.interpolate(field.to(image.device), image.shape[1:], mode="trilinear", align_corners=True)[0]
+        gain = torch.where(label > 0, self._draw(self.gain_range, 256).to(image.device)[label], field)
+        power = torch.where(label > 0, self._draw(self.power_range, 1).item(), 1)
+        typical, most = self.enhanced - self.unenhanced, self.bone - self.unenhanced
+        uptake = (image - self.unenhanced).clamp(0, most)
+        changed = (gain * typical * (uptake / typical) ** power).clamp(max=most)
+        # The change fades out towards bone, which holds no contrast agent.
+        share = (1 - (image - self.bone) / typical).clamp(0, 1)
+        return {**data, self.image_key: image + share * (changed - uptake)}
 
-    def _gains(self, *shape: int) -> torch.Tensor:
-        low, high = np.log(self.gain_range)
+    def _draw(self, limits: Sequence[float], *shape: int) -> torch.Tensor:
+        low, high = np.log(limits)
         return torch.tensor(np.exp(self.R.uniform(low, high, shape)), dtype=torch.float32)

@@ -42,7 +42,15 @@ def explain(error: BaseException) -> LevelsegError | None:
             return cause
         if isinstance(cause, OSError) and cause.strerror:
             return InputError(cause.filename, cause.strerror) if cause.filename else LevelsegError(cause.strerror)
+    if building := next((cause for cause in causes(error) if str(cause).startswith("Failed to instantiate")), None):
+        return wrong_config(building)
     return None
+
+
+def wrong_config(error: BaseException) -> UsageError:
+    *outer, innermost = causes(error)
+    where = one_line(error).partition(" with keywords")[0] + ": " if outer else ""
+    return UsageError(f"wrong config: {where}{one_line(innermost)}")
 
 
 def report(error: BaseException) -> int | None:
@@ -60,9 +68,9 @@ def one_line(error: BaseException) -> str:
     return " ".join(str(error).split()) or type(error).__name__
 
 
-def suggestion(word: str, known: Iterable[str]) -> str:
+def suggestion(word: str, known: Iterable[str], nearness: float = 0.6) -> str:
     """The end of a message about an unknown name: the nearest known one, if any is near."""
-    nearest = difflib.get_close_matches(word, sorted(known), n=1, cutoff=0.5)
+    nearest = difflib.get_close_matches(word, sorted(known), n=1, cutoff=nearness)
     return f"; did you mean {nearest[0]}?" if nearest else ""
 
 

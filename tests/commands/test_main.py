@@ -15,7 +15,7 @@ from tests.helpers import TINY, levelseg, only_error, train
         (["--train#datset#seed", 1], "did you mean dataset?"),
         (["--train#handler", "[]"], "did you mean handlers?"),
         (["--recipe", "smal"], "did you mean small?"),
-        (["--recipie", "small"], "did you mean recipe?"),
+        (["--recipie", "small"], "did you mean --recipe?"),
         (["--loss", "gac"], "loss must be one of baseline, lsf_gac"),
         (["--fold", 5], "fold must be 0 to 4, or all"),
         (["--max_epochs", 0], "max_epochs must be a whole number of at least 1"),
@@ -24,7 +24,7 @@ from tests.helpers import TINY, levelseg, only_error, train
         (["--patch_size", "[8, 8]"], "three whole numbers"),
         (["--patch_size", "[22, 22, 22]"], "does not take a patch of 22×22×22"),
         (["--time_budget", 10], "with its unit"),
-        (["--network_def#_target_", "DynUnet"], "cannot find DynUnet"),
+        (["--network_def#_target_", "DinUNet"], "cannot find DinUNet"),
         (["--labels", "{background: 0, kidney: 2}"], "labels must number"),
         (["--seed"], "--seed needs a value"),
     ],
@@ -40,7 +40,7 @@ def test_a_wrong_call_is_refused_before_any_work(data, tmp_path, capsys, options
     [
         (["trian"], "did you mean train?"),
         (["train", "kidney", "a", "b"], "did you mean kidney_ct?"),
-        (["train", "kidney_ct", "absent", "b", "--recipe", TINY], "absent: no such file or folder"),
+        (["train", "kidney_ct", "absent", "b", "--recipe", "small"], "absent: no such file or folder"),
         (["segment", "absent", "a", "b"], "absent: is not a run folder"),
         (["evaluate", "a", "b", "c", "--bundel", "x"], "did you mean --bundle?"),
         (["compare", "a", "b"], "--output"),
@@ -83,10 +83,10 @@ def test_a_users_own_loss_and_network_are_an_overlay(data, tmp_path, monkeypatch
 def test_init_copies_a_bundle_whose_edits_take_effect(data, tmp_path, capsys):
     assert levelseg("init", "kidney_ct", tmp_path / "mine") == 0
     config = tmp_path / "mine" / "configs" / "train.yaml"
-    config.write_text(config.read_text().replace("window_hu: [-79, 304]", "window_hu: [-100, 250]"))
+    config.write_text(config.read_text().replace("mean_hu: 101", "mean_hu: 90"))
     assert levelseg("init", "kidney_ct", tmp_path / "mine") == 2
     assert levelseg("train", tmp_path / "mine", data, tmp_path / "run", "--recipe", "small", "--recipe", TINY) == 0
-    assert read_config(tmp_path / "run" / "configs" / "inference.yaml")["window_hu"] == [-100, 250]
+    assert read_config(tmp_path / "run" / "configs" / "inference.yaml")["mean_hu"] == 90
 
 
 @pytest.mark.parametrize("words", [["--help"], ["train", "kidney_ct", "a", "b", "--max_epoch", "1"]])

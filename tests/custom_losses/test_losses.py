@@ -123,10 +123,9 @@ def test_compiles_to_one_graph(backend, shape):
 
 
 def test_needs_no_value_on_the_host():
-    """A fake tensor has no values, so reading one fails."""
-    with torch._subclasses.FakeTensorMode():
-        logits = torch.empty(2, 3, 4, 5, 6, device="meta", requires_grad=True)
-        full_sum()(logits, torch.empty(2, 1, 4, 5, 6, device="meta")).backward()
+    """A meta tensor has no values, so reading one fails."""
+    logits = torch.empty(2, 3, 4, 5, 6, device="meta", requires_grad=True)
+    full_sum()(logits, torch.empty(2, 1, 4, 5, 6, device="meta")).backward()
     assert logits.grad.device.type == "meta"
 
 
@@ -143,12 +142,12 @@ def test_a_gpu_gives_the_same_without_waiting():
 
 
 @pytest.mark.parametrize(("progress", "share"), [(0.1, 0), (0.3, 0.25), (0.9, 1)])
-def test_a_ramp_raises_one_weight_while_training(progress, share):
+def test_a_ramp_raises_one_weight_and_leaves_the_reported_terms_whole(progress, share):
     loss, batch = full_sum(), sample((4, 5))
     whole = loss.terms(*batch)
     loss.set_progress(progress)
-    torch.testing.assert_close(loss.terms(*batch), whole | {"gac": share * whole["gac"]})
-    torch.testing.assert_close(loss.eval().terms(*batch), whole)
+    torch.testing.assert_close(loss(*batch), whole["ce"] + whole["lsf"] + share * whole["gac"])
+    torch.testing.assert_close(loss.terms(*batch), whole)
 
 
 def test_weighted_sum_reports_terms_that_add_up():

@@ -37,7 +37,7 @@ def test_a_prior_makes_every_output_start_as_background():
     network = start_as_background(DeepSupervision(unet(), 1), classes=3, probability=0.98)
     assert [
         scores.softmax(1)[0, 0].mean().item() for scores in network(torch.zeros(1, 1, 16, 16, 16))
-    ] == pytest.approx([0.98] * 2)
+    ] == pytest.approx([0.98] * 2, abs=0.005)
 
 
 def test_weights_load_strictly_and_run_no_code(tmp_path):

@@ -113,7 +113,8 @@ def test_a_budget_becomes_steps_that_repeat_the_run(data, tmp_path):
 
 def test_init_starts_from_the_weights_and_inherits_the_cases(run, data, tmp_path, capsys):
     assert train(data, tmp_path / "tuned", "--init", run, "--fold", 1, "--learning_rate", "1e-9") == 0
-    torch.testing.assert_close(weights(tmp_path / "tuned"), weights(run), atol=1e-6, rtol=0)
+    before, after = (list(Segmenter.load(folder).network.parameters()) for folder in (run, tmp_path / "tuned"))
+    torch.testing.assert_close(after, before, atol=1e-6, rtol=0)
     assert read_json(tmp_path / "tuned" / "validation" / "summary.json")["training_cases"] == 1
     assert "Not a held-out score" in capsys.readouterr().out
     assert train(data, tmp_path / "wider", "--init", run, "--filters", "[16, 16, 16]") == 1
@@ -124,7 +125,7 @@ def test_init_starts_from_the_weights_and_inherits_the_cases(run, data, tmp_path
 def test_early_stopping_keeps_the_best_weights_and_marks_the_score(data, tmp_path):
     """Here the best epoch is the one with the highest rate, which is the first."""
     rule = ["--early_stopping#monitor", "learning_rate", "--early_stopping#mode", "max", "--early_stopping#patience", 2]
-    flat = ["--lr_decay#per_epoch", "true"]
+    flat = ["--lr_decay#per_epoch", "true", "--gac_ramp", "null"]
     assert train(data, tmp_path / "a", "--max_epochs", 9, *rule, "--early_stopping#keep", "best", *flat) == 0
     assert (len(Run(tmp_path / "a").history()), Run(tmp_path / "a").record()["kept_epoch"]) == (3, 1)
     assert train(data, tmp_path / "b", "--max_epochs", 1, *flat, "--early_stopping#monitor", "val_loss") == 0

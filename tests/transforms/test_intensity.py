@@ -13,6 +13,6 @@ def test_noise_has_a_uniform_variance():
 
 def test_enhancement_scales_only_what_took_up_contrast():
     image = torch.tensor([-2.0, 0.0, 1.0, 9.0]).view(1, 4, 1, 1).expand(1, 4, 3, 3)
-    transform = RandEnhancementd(unenhanced=0, ceiling=10, gain_range=(1.5, 1.5), prob=1)
+    transform = RandEnhancementd(levels=(0, 2, 4), gain_range=(1.5, 1.5), prob=1)
     enhanced = transform({"image": image, "label": torch.ones_like(image)})["image"]
-    assert enhanced[0, :, 0, 0].tolist() == [-2, 0, 1.5, 10]
+    assert enhanced[0, :, 0, 0].tolist() == [-2, 0, 1.5, 9]

@@ -1,15 +1,18 @@
 # A recipe for a CPU and a few cases: a narrow network on a coarse grid, with strong augmentation.
 
 spacing_mm: [3, 3, 3]
+window_hu: [-200, 600]  # in the published window, bone looks like a bright kidney
 patch_size: [40, 32, 32]
 batch_size: 3
 filters: [16, 32, 64, 96]
 strides: [[1, 1, 1], [2, 2, 2], [2, 2, 2], [2, 2, 2]]
 deep_supervision: 1
-norm: batch  # a small patch holds too little to be normalised by itself
+network_def#norm_name: batch  # a small patch holds too little to be normalised by itself
 background_prior: 0.95
 gac_ramp: [0.5, 1]  # at full weight from the start, GAC holds a short run at an empty mask
-overlap: 0.25
+# With batch norm the network takes any size, and a large window is both faster and better than many patches.
+window_size: [128, 96, 80]
+overlap: 0.2
 
 default_epochs: 30
 steps_per_epoch: 100
@@ -42,8 +45,8 @@ enhancement:
   _target_: levelseg.transforms.RandEnhancementd
   image_key: image
   label_key: label
-  unenhanced: "$(35 - @mean_hu) / @std_hu"
-  ceiling: "$(@window_hu#1 - @mean_hu) / @std_hu"
-  gain_range: [0.6, 1.7]
+  levels: "$[(hu - @mean_hu) / @std_hu for hu in (35, 150, 330)]"
+  gain_range: [0.55, 1.7]
+  power_range: [0.3, 1.3]
   prob: 0.7
 augmentation: ["@patch", "@enhancement", "@blur", "@noise", "@brightness", "@contrast", "@gamma"]

@@ -125,7 +125,6 @@ augmentation: ["@patch", "@noise", "@brightness", "@contrast", "@gamma"]
 # ---- Network: the plain 3D U-Net
 filters: [32, 64, 128, 256, 320, 320]
 strides: [[1, 1, 1], [2, 2, 1], [2, 2, 2], [2, 2, 2], [2, 2, 2], [2, 2, 2]]
-norm: [instance, {affine: true}]
 network_def:
   _target_: DynUNet
   spatial_dims: 3
@@ -135,7 +134,7 @@ network_def:
   kernel_size: "$[3] * len(@strides)"
   strides: "@strides"
   upsample_kernel_size: "$@strides[1:]"
-  norm_name: "@norm"
+  norm_name: [instance, {affine: true}]
   act_name: [leakyrelu, {negative_slope: 0.01, inplace: true}]
 deep_supervision: 3  # coarser decoder stages that are also trained, with the baseline loss
 background_prior: null  # the probability that the background starts at; null leaves the biases at 0
@@ -221,10 +220,11 @@ early_stopping:
 
 # ---- Inference, for validation too
 precision: auto  # 16 bits where the device has them; or float32, bfloat16, float16
+window_size: "@patch_size"
 overlap: 0.5
 inferer:
   _target_: levelseg.inference.WindowInferer
-  roi_size: "@patch_size"
+  roi_size: "@window_size"
   overlap: "@overlap"
   mode: gaussian
   sw_batch_size: 1

@@ -20,7 +20,7 @@ MAX_STEPS = 2000
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("folder", metavar="DIR", type=Path, nargs="?", default=Path("demo"), help="by default, demo")
-    parser.add_argument("--time_budget", default="130s", help="the time for each of the two runs; by default, 130s")
+    parser.add_argument("--time_budget", default="150s", help="the time for each of the two runs; by default, 150s")
 
 
 def run(arguments: Namespace) -> None:

@@ -7,7 +7,7 @@ import levelseg
 from levelseg.commands import compare, demo, evaluate, init, segment, train
 from levelseg.commands.arguments import Parser, split_options, to_overrides
 from levelseg.config.checks import require_known
-from levelseg.errors import report
+from levelseg.errors import report, suggestion
 
 COMMANDS = {"demo": demo, "train": train, "segment": segment, "evaluate": evaluate, "compare": compare, "init": init}
 
@@ -34,8 +34,9 @@ def _run(words: list[str]) -> None:
     require_known(words[:1], COMMANDS, "command")
     command = subcommands.choices[words[0]]
     known, others = split_options(words[1:], command.options)
-    if command.get_default("overrides") is None:
-        require_known(others, command.options, "option")
+    takes_config_keys = command.get_default("overrides") is not None
+    misspelt = [option for option in others if not takes_config_keys or suggestion(option, command.options, 0.8)]
+    require_known(misspelt, command.options, "option")
     arguments = command.parse_args(known)
     arguments.overrides = to_overrides(others)
     COMMANDS[words[0]].run(arguments)

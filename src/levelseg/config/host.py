@@ -2,7 +2,6 @@
 
 import inspect
 import itertools
-import shlex
 import sys
 from pathlib import Path
 from types import TracebackType
@@ -63,8 +62,8 @@ def _refuse_paths_that_fire_changed(config: dict[str, Any], arguments: list[str]
     typed = dict(itertools.pairwise(words))
     for key in PATH_KEYS:
         text = typed.get(f"--{key}")
-        if text is not None and text.strip("'\"").replace("#", "::") != config.get(key) and text != "None":
-            raise UsageError(f"--{key} {text} was not read as a path; type it as --{key} {shlex.quote(repr(text))}")
+        if text is not None and config.get(key) not in (None, text.strip("'\"").replace("#", "::")):
+            raise UsageError(f'--{key} {text} was not read as a path; type it as --{key} "{text!r}"')
 
 
 def _as_path(key: str, value: Any) -> Any:

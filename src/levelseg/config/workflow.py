@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from levelseg.config.bundles import find_bundle, read_config
 from levelseg.config.checks import as_meant, require_known
 from levelseg.config.references import PATH_KEYS, SEPARATOR, referred_to
-from levelseg.errors import UsageError, causes, explain, one_line, require_choice, suggestion
+from levelseg.errors import UsageError, explain, one_line, require_choice, suggestion, wrong_config
 
 if TYPE_CHECKING:
     from monai.bundle import ConfigParser
@@ -70,11 +70,7 @@ def _blaming_the_config() -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if fault := explain(error):
-            raise fault from None
-        first, *_, last = error, *causes(error)
-        where = "" if first is last else one_line(first).partition(" with keywords")[0] + ": "
-        raise UsageError(f"wrong config: {where}{one_line(last)}") from error
+        raise explain(error) or wrong_config(error) from None
 
 
 @contextmanager

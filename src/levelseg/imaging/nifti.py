@@ -70,7 +70,7 @@ class NiftiInMemory(Source):
         self.grid = grid_of(self.path, image.header)
 
     def read(self) -> np.ndarray:
-        return np.array(self.image.dataobj).reshape(self.grid.shape)
+        return np.asarray(self.image.dataobj).copy("K").reshape(self.grid.shape)
 
     def encode_mask(self, mask: np.ndarray, name: str, scheme: LabelScheme) -> bytes:
         return encode(mask, self.image.header, name)

@@ -36,7 +36,7 @@ def draw_curves(histories: Mapping[str, History], scheme: LabelScheme, holds_out
 
 def _panels(histories: Mapping[str, History], scheme: LabelScheme, cases: str) -> dict[str, str]:
     panels = {f"val_dice_{name}": f"{cases} Dice: {name}" for name in scheme.names}
-    panels["val_dice_mean"] = f"{cases} Dice: mean of the foreground"
+    panels["val_dice_mean"] = f"{cases} Dice: foreground mean"
     panels |= {"train_loss": "Training loss", "val_loss": f"{cases} loss"}
     terms = (column for history in histories.values() for column in history[0] if column.startswith("train_term_"))
     return panels | {column: f"Training term: {column.removeprefix('train_term_')}" for column in terms}

@@ -15,7 +15,7 @@ from levelseg.training.step import Step
 
 CALIBRATION_SHARE = 0.02
 MAX_CALIBRATION_SECONDS = 60
-MAX_VALIDATION_SHARE = 0.1
+MAX_VALIDATION_SHARE = 0.15
 # For starting Python, for checkpoints and curves, and for a machine whose speed wanders.
 RESERVE_SECONDS = 5
 RESERVE_SHARE = 0.04

@@ -42,14 +42,14 @@ class Step:
         """Gives the terms of the loss, which stay on the device."""
         images, labels = (torch.from_numpy(batch[key]).to(self.device) for key in ("image", "label"))
         self.network.train()
-        self.loss.train()
         with autocast(self.device, self.dtype):
             outputs = self.inferer(images, self.network)
         scores, *coarser = (output.to(torch.float32, memory_format=torch.contiguous_format) for output in outputs)
         terms = loss_terms(self.loss, scores, labels)
         if coarser:
             terms["deep_supervision"] = self._coarse_loss(coarser, labels)
-        self._descend(torch.stack(list(terms.values())).sum())
+        total = getattr(self.loss, "total", None)
+        self._descend(total(terms) if total else torch.stack(list(terms.values())).sum())
         return {name: term.detach() for name, term in terms.items()}
 
     def set_progress(self, steps_done: int, schedule: Schedule) -> None:
@@ -89,7 +89,7 @@ class Step:
 
 def loss_terms(loss: Any, scores: Tensor, labels: Tensor) -> dict[str, Tensor]:
     """A loss with a `terms` method is reported term by term, and any other as one."""
-    terms = loss.terms(scores, labels) if hasattr(loss, "terms") else {"total": loss(scores, labels)}
+    terms = loss.terms(scores, labels) if hasattr(loss, "terms") else {"loss": loss(scores, labels)}
     return {name: term.mean() for name, term in terms.items()}
 
 

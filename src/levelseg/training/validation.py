@@ -24,7 +24,6 @@ class Validator:
     @torch.no_grad()
     def __call__(self, network: nn.Module, cases: Sequence[PreparedCase], device: torch.device) -> dict[str, float]:
         network.eval()
-        self.loss.eval()
         rows = [self._score(network, case, device) for case in cases]
         return {column: statistics.fmean(row[column] for row in rows) for column in rows[0]}
 
