@@ -126,6 +126,8 @@ def test_a_missing_slice_is_refused(tmp_path, count, missing):
         ({"PixelSpacing": [0, 0]}, "positive PixelSpacing"),
         ({"RescaleSlope": 0}, "RescaleSlope other than 0"),
         ({"NumberOfFrames": 4}, "each of its 4 frames"),
+        ({"SeriesInstanceUID": "1.2.99"}, "where the next slice would"),
+        ({"Rows": 999}, "where the next slice would"),
         ({"PixelData": ABSENT}, "without all its pixels"),
     ],
 )

@@ -9,7 +9,7 @@ from levelseg.dicom.kinds import Faulty, Other, identify
 from levelseg.dicom.seg_reading import DicomSeg
 from levelseg.dicom.series import DicomSeries
 from levelseg.dicom.slices import Slice
-from levelseg.dicom.stacks import Stack, find_copies, find_stacks, grouped
+from levelseg.dicom.stacks import Stack, continues, find_copies, find_stacks, grouped
 from levelseg.errors import InputError
 
 
@@ -55,32 +55,39 @@ def survey(files: Sequence[Path]) -> Survey:
     # Of two copies, the one with the shorter name is likelier the original.
     found = [identify(path) for path in sorted(set(files), key=lambda path: (len(path.name), path))]
     faulty = [one for one in found if isinstance(one, Faulty)]
-    stacks, loose = _stacks_and_loose([one for slices in found if isinstance(slices, list) for one in slices])
+    stacks, singles, copies = _sort([one for slices in found if isinstance(slices, list) for one in slices])
     result, names = Survey(segmentations=[one for one in found if isinstance(one, DicomSeg)]), _Names()
     for stack in stacks:
         name = names.take(stack[0].series.name)
-        suspects = [one for one in faulty if one.may_belong_to(stack[0].series)]
+        suspects = [one for one in faulty if one.may_belong_to(stack[0].series)] + _strayed_ends(stack, singles)
         try:
             result.volumes.append(_open(name, stack, suspects))
         except InputError as error:
             result.refused.append(LeftOut(name, _files([*stack, *suspects]), error.cause))
-    strays = [one for one in faulty if not any(one.may_belong_to(stack[0].series) for stack in stacks)]
-    for group in grouped(strays, lambda one: one.series):
+    blamed = {path for refusal in result.refused for path in refusal.files}
+    for group in grouped((one for one in faulty if one.path not in blamed), lambda one: one.series):
         name = names.take(group[0].series.name if group[0].series else "damaged")
         result.refused.append(LeftOut(name, _files(group), _fault(group)))
-    others = [one for one in found if isinstance(one, Other)] + loose
-    for alike in grouped(others, lambda one: (one.series, one.cause)):
+    others = [one for one in found if isinstance(one, Other)]
+    others += [Other(one.path, one.series, "is a copy of other files in the folder") for one in copies]
+    others += [Other(one.path, one.series, "is a single image, not a volume") for one in singles]
+    for alike in grouped((one for one in others if one.path not in blamed), lambda one: (one.series, one.cause)):
         result.passed_over.append(LeftOut(names.take(alike[0].series.name), _files(alike), alike[0].cause))
     return result
 
 
-def _stacks_and_loose(slices: list[Slice]) -> tuple[list[Stack], list[Other]]:
+def _sort(slices: list[Slice]) -> tuple[list[Stack], list[Slice], list[Slice]]:
+    """The stacks of several slices, the single images, and the copies."""
     copies = find_copies(slices)
     skipped = set(copies)
     stacks = find_stacks([one for one in slices if one not in skipped])
-    loose = [Other(one.path, one.series, "is a copy of other files in the folder") for one in copies]
-    loose += [Other(one.path, one.series, "is a single image, not a volume") for one, *rest in stacks if not rest]
-    return [stack for stack in stacks if len(stack) > 1], loose
+    return [stack for stack in stacks if len(stack) > 1], [stack[0] for stack in stacks if len(stack) == 1], copies
+
+
+def _strayed_ends(stack: Stack, singles: list[Slice]) -> list[Faulty]:
+    """An end slice with a garbled UID or size looks like an image of its own, and would leave the volume short."""
+    cause = "seems damaged: it lies where the next slice would, yet differs from the rest in series, modality or layout"
+    return [Faulty(one.path, None, cause) for one in singles if continues(stack, one)]
 
 
 def _open(name: str, stack: Stack, suspects: list[Faulty]) -> DicomSeries:

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from levelseg.dicom.geometry import SAME_POSITION_MM, depths_mm
+from levelseg.dicom.geometry import ROUNDING_MM, SAME_POSITION_MM, depths_mm
 from levelseg.dicom.slices import PHASE_TAGS, Slice
 
 Item = TypeVar("Item")
@@ -36,6 +36,14 @@ def find_stacks(slices: Sequence[Slice]) -> list[Stack]:
         for parallel in _by_layout(series)
         for phase in _by_phase(parallel, list(PHASE_TAGS))
     ]
+
+
+def continues(stack: Stack, image: Slice) -> bool:
+    """Whether the image lies just where the stack's next slice would, at either end."""
+    first, last = (np.array(one.plane.position_mm) for one in (stack[0], stack[-1]))
+    step_mm = (last - first) / (len(stack) - 1)
+    misses_mm = np.linalg.norm(np.array([first - step_mm, last + step_mm]) - image.plane.position_mm, axis=1)
+    return bool(misses_mm.min() <= 2 * ROUNDING_MM)
 
 
 def _by_layout(slices: Stack) -> list[Stack]:
