@@ -12,7 +12,7 @@ from .meta_tensors import to_meta_tensor
 
 
 class LoadScand(Transform):
-    """Replaces paths by channel-first MetaTensors, and keeps the scan as it was read under `<image_key>_volume`.
+    """Replaces paths by channel-first MetaTensors, and keeps each as it was read under `<key>_volume`.
 
     Unlike `LoadImaged`, it converts units, refuses what is not a CT, and holds the label map to the scan's grid.
     """
@@ -27,5 +27,6 @@ class LoadScand(Transform):
         loaded = {self.image_key: to_meta_tensor(scan.array[None], scan.grid), f"{self.image_key}_volume": scan}
         if self.label_key in data:
             labels = read_labels(data[self.label_key], self.label_scheme, on=scan.source)
+            loaded[f"{self.label_key}_volume"] = labels
             loaded[self.label_key] = to_meta_tensor(labels.array[None], scan.grid)
         return {**data, **loaded}

@@ -28,6 +28,13 @@ class InputError(LevelsegError):
         return f"{self.path}: {self.cause}"
 
 
+class Problems(LevelsegError):
+    """Several files that cannot be used, one a line."""
+
+    def __init__(self, problems: Iterable[InputError]) -> None:
+        super().__init__("\n".join(map(str, problems)))
+
+
 def causes(error: BaseException | None) -> Iterator[BaseException]:
     """The error and those that it was raised from. MONAI wraps each in several of its own."""
     while error is not None:
@@ -59,7 +66,7 @@ def report(error: BaseException) -> int | None:
         print("levelseg: stopped; the same command goes on from here", file=sys.stderr)
         return 130
     if fault := explain(error):
-        print(f"levelseg: {fault}", file=sys.stderr)
+        print("\n".join(f"levelseg: {line}" for line in str(fault).splitlines()), file=sys.stderr)
         return fault.exit_status
     return None
 

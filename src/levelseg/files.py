@@ -11,7 +11,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from levelseg.errors import InputError
+import filelock
+
+from levelseg.errors import InputError, UsageError
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 
@@ -26,6 +28,8 @@ def atomic(path: Path) -> Iterator[Path]:
         with partial.open("rb+") as stream:
             os.fsync(stream.fileno())
         partial.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from error  # Name the file that users know.
     finally:
         partial.unlink(missing_ok=True)
 
@@ -44,6 +48,24 @@ def atomic_folder(path: Path) -> Iterator[Path]:
             partial.replace(path)
     finally:
         shutil.rmtree(partial, ignore_errors=True)
+
+
+@contextmanager
+def exclusive(folder: Path, lock_name: str) -> Iterator[None]:
+    """Keep other processes from writing to `folder`. The lock ends with this process, however that ends."""
+    (folder / lock_name).parent.mkdir(parents=True, exist_ok=True)
+    try:
+        held = filelock.FileLock(folder / lock_name).acquire(timeout=0)
+    except filelock.Timeout:
+        raise UsageError(f"{folder}: another process is writing to this folder") from None
+    with held:
+        yield
+
+
+def remove_partials(*folders: Path) -> None:
+    """Remove what `atomic` left when its process was killed. Call it only within `exclusive`."""
+    for partial in [partial for folder in folders for partial in folder.glob(".partial-*") if partial.is_file()]:
+        partial.unlink()
 
 
 def is_vacant(folder: Path) -> bool:

@@ -14,11 +14,13 @@ class LabelScheme:
         labels: each class's value, counting from 0 for the background.
         regions: the unions of classes that are scored. By default, each foreground class alone.
         label_map: values in label files, and the class values that they become.
+        dicom_codes: for any class, its `category` and `type` in a DICOM SEG, each as [value, scheme, meaning].
     """
 
     labels: Mapping[str, int]
     regions: Mapping[str, Sequence[str]] | None = None
     label_map: Mapping[int, int] = field(default_factory=dict)
+    dicom_codes: Mapping[str, Mapping[str, Sequence[str]]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         values = list(self.labels.values())
@@ -27,6 +29,12 @@ class LabelScheme:
         for region, names in (self.regions or {}).items():
             if isinstance(names, str) or not names or not set(names) <= set(self.labels):
                 raise UsageError(f"region {region} must list labels ({', '.join(self.labels)}), but is {names!r}")
+        for name, codes in self.dicom_codes.items():
+            triples = [codes.get(part) for part in ("category", "type")] if isinstance(codes, Mapping) else [None]
+            if not all(isinstance(triple, list | tuple) and len(triple) == 3 for triple in triples):
+                raise UsageError(
+                    f"dicom_codes#{name} must give category and type as [value, scheme, meaning], but is {codes}"
+                )
         # JSON keeps keys as text.
         mapping = {str(source): target for source, target in self.label_map.items()}
         if not all(source.removeprefix("-").isdecimal() and target in values for source, target in mapping.items()):

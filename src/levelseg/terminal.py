@@ -43,7 +43,9 @@ class Progress:
     def __exit__(self, *_: object) -> None:
         self._bar.close()
 
-    def advance(self) -> None:
+    def advance(self, total: int | None = None) -> None:
+        """Count one more, out of a new `total` if that has changed."""
+        self._total = self._bar.total = total or self._total
         self._done += 1
         self._bar.update()
         if self._bar.disable and time.monotonic() - self._last_line > SECONDS_BETWEEN_LINES:

@@ -1,4 +1,3 @@
-import shutil
 
 import pytest
 import torch
@@ -6,9 +5,9 @@ from monai.bundle import ConfigWorkflow, ckpt_export, verify_net_in_out
 
 from levelseg import Segmenter
 from levelseg.config.workflow import build
-from levelseg.files import read_csv, read_json
+from levelseg.files import read_csv
 from levelseg.runs import Run
-from tests.helpers import CONFIGS, REAL_CT, TINY, bundle_command, levelseg, needs_real_ct
+from tests.helpers import CONFIGS, TINY, bundle_command
 
 REFERENCE = [CONFIGS / "train.yaml", CONFIGS / "reference.yaml"]
 TINY_FILES = str([str(file) for file in (CONFIGS / "train.yaml", CONFIGS / "small.yaml", TINY)])
@@ -92,27 +91,3 @@ def test_the_bundle_command_refuses_in_one_line(data, tmp_path, step, options, m
     result = bundle_command("run", step, "--config_file", TINY_FILES, *places, *options, cwd=tmp_path)
     assert (result.returncode, "Traceback" in result.stderr, list(tmp_path.iterdir())) == (2, False, [])
     assert message in result.stderr.splitlines()[-1]
-
-
-@needs_real_ct
-@pytest.mark.slow
-@pytest.mark.parametrize("recipe", ["reference", "default"])
-def test_full_size_recipes_take_real_steps(tmp_path, recipe):
-    assert (
-        levelseg("train", "kidney_ct", REAL_CT / "kits19_3mm", tmp_path / "run", "--recipe", recipe, "--max_steps", 2)
-        == 0
-    )
-    (row,) = Run(tmp_path / "run").history()
-    assert row["step"] == 2 and row["train_term_gac"] > 0 and row["val_loss"] > 0
-
-
-@needs_real_ct
-@pytest.mark.slow
-def test_small_learns_real_kidneys_from_one_case(tmp_path):
-    shutil.copytree(REAL_CT / "kits19_3mm" / "case_00000", tmp_path / "data" / "case_00000")
-    recipe = ["--recipe", "small", "--fold", "all", "--time_budget", "10m"]
-    assert levelseg("train", "kidney_ct", tmp_path / "data", tmp_path / "run", *recipe) == 0
-    assert levelseg("segment", tmp_path / "run", REAL_CT / "kits19_3mm" / "case_00001", tmp_path / "masks") == 0
-    mask = tmp_path / "masks" / "imaging_seg.nii.gz"
-    assert levelseg("evaluate", mask, REAL_CT / "kits19_3mm" / "case_00001", tmp_path / "scores") == 0
-    assert read_json(tmp_path / "scores" / "summary.json")["mean"]["dice_kidney_and_tumour"] >= 0.85

@@ -10,8 +10,7 @@ from tests.helpers import CONFIGS, TINY, voxels, write
 
 def prepare(root, **overrides):
     cache = build([CONFIGS / "train.yaml", TINY], {"cache_dir": root / "cache", **overrides}, "cache")
-    (entry,) = cache.prepare(Folder(root / "data").pair().cases).values()
-    return entry
+    return cache.prepare(*Folder(root / "data").pair().cases)
 
 
 def test_an_entry_is_shared_until_a_file_or_the_preprocessing_changes(data, tmp_path):

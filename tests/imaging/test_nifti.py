@@ -7,6 +7,7 @@ import pytest
 from levelseg.errors import InputError
 from levelseg.imaging import open_source, read_scan
 from levelseg.imaging.nifti import GEOMETRY_FIELDS
+from levelseg.imaging.writing import encode_mask
 from tests.helpers import SCHEME, small_ct, write
 
 CT = small_ct()
@@ -58,7 +59,7 @@ def test_any_storage_reads_the_same_and_its_mask_keeps_the_header(tmp_path, stor
     assert scan.fingerprint == read_scan(nib.Nifti1Image(CT, AFFINE)).fingerprint
 
     mask = (CT > 100).astype(np.uint8)
-    (tmp_path / "mask.nii.gz").write_bytes(scan.source.encode_mask(mask, "mask.nii.gz", SCHEME))
+    (tmp_path / "mask.nii.gz").write_bytes(encode_mask(mask, scan.source, SCHEME, "mask.nii.gz"))
     written, original = nib.load(tmp_path / "mask.nii.gz"), nib.load(tmp_path / name)
     np.testing.assert_array_equal(written.dataobj, mask.reshape(original.shape), strict=True)
     for field in GEOMETRY_FIELDS:

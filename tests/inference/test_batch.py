@@ -1,12 +1,14 @@
+import errno
+import os
 import shutil
 
 import nibabel as nib
 import numpy as np
 import pytest
 
-import levelseg.inference.batch as batch_module
 from levelseg.data import Folder
 from levelseg.files import read_csv
+from levelseg.inference import outputs
 from tests.helpers import levelseg, only_error, voxels, write
 
 
@@ -67,7 +69,7 @@ def test_a_kill_between_receipt_and_mask_is_not_taken_for_a_correction(segment, 
 
     segment()
     with monkeypatch.context() as patch:
-        patch.setattr(batch_module, "write_bytes", kill)
+        patch.setattr(outputs, "write_bytes", kill)
         segment("--spacing_mm", "[7, 7, 7]", status=130)
     assert set(segment("--spacing_mm", "[7, 7, 7]").values()) == {"done"}
 
@@ -75,8 +77,8 @@ def test_a_kill_between_receipt_and_mask_is_not_taken_for_a_correction(segment, 
 def test_no_output_overwrites_another(run, segment, scans, data, tmp_path):
     nib.load(scans / "b.nii.gz").to_filename(scans / "a.nii")
     shutil.move(scans / "b.nii.gz", scans / "Zoë v1.2.NII.GZ")
-    outputs = segment(column="output")
-    assert outputs == {
+    names = segment(column="output")
+    assert names == {
         "a.nii": "a.nii_seg.nii.gz",
         "a.nii.gz": "a.nii.gz_seg.nii.gz",
         "Zoë v1.2.NII.GZ": "Zoë v1.2_seg.nii.gz",
@@ -84,7 +86,7 @@ def test_no_output_overwrites_another(run, segment, scans, data, tmp_path):
     assert levelseg("segment", run, data / "case_00000" / "imaging.nii.gz", tmp_path / "one") == 0
     assert levelseg("segment", run, data / "case_00001" / "imaging.nii.gz", tmp_path / "one") == 1
     np.testing.assert_array_equal(
-        voxels(tmp_path / "one" / "imaging_seg.nii.gz"), voxels(tmp_path / "out" / outputs["a.nii.gz"])
+        voxels(tmp_path / "one" / "imaging_seg.nii.gz"), voxels(tmp_path / "out" / names["a.nii.gz"])
     )
 
 
@@ -95,12 +97,53 @@ def test_masks_beside_their_scans_become_labels_only_once_corrected(run, scans):
     assert [case.name for case in Folder(scans).pair().cases] == ["b"]
 
 
-def test_a_training_case_is_flagged(segment):
-    flags = segment(column="flags")
-    assert ["training_case" in flags[name] for name in ("a.nii.gz", "b.nii.gz")] == [False, True]
+def test_a_training_case_is_marked(segment):
+    assert segment(column="training_case") == {"a.nii.gz": "False", "b.nii.gz": "True"}
 
 
 def test_a_strangers_results_file_is_not_replaced(run, scans, capsys):
     (scans / "results.csv").write_text("patient,outcome\n")
     assert levelseg("segment", run, scans, scans) == 2
     assert "results.csv: is not as levelseg wrote it" in only_error(capsys)
+
+
+def test_a_doubtful_result_is_flagged_in_the_table_and_on_the_terminal(segment, scans, data, capsys):
+    scan = nib.as_closest_canonical(nib.load(scans / "a.nii.gz"))
+    label = nib.as_closest_canonical(nib.load(data / "case_00000" / "segmentation.nii.gz"))
+    middle = int(np.nonzero(label.get_fdata())[2].mean())
+    scan.slicer[:, :, :middle].to_filename(scans / "cut.nii")
+    write(scans / "fat.nii", np.minimum(scan.get_fdata(), -90), scan.affine)
+    for _ in ("segmented", "skipped"):
+        flags = segment(column="flags")
+        assert (flags["b.nii.gz"], flags["fat.nii"], "cut_by_edge" in flags["cut.nii"]) == ("", "empty", True)
+        assert "REVIEW (empty): nothing was found" in capsys.readouterr().out
+
+
+def test_a_label_map_under_any_name_is_ignored(segment, scans, data):
+    shutil.copy(data / "case_00000" / "segmentation.nii.gz", scans / "a_by_resident.nii.gz")
+    assert segment()["a_by_resident.nii.gz"] == "ignored"
+
+
+def test_a_list_is_segmented_and_scored(run, data, tmp_path):
+    rows = (
+        f"{data}/{case}/imaging.nii.gz;{data}/{case}/segmentation.nii.gz\n" for case in ("case_00000", "case_00005")
+    )
+    (tmp_path / "list.csv").write_text("image;label\n" + "".join(rows))
+    assert levelseg("segment", run, tmp_path / "list.csv", tmp_path / "out", "--output_format", "nrrd") == 0
+    assert (tmp_path / "out" / "case_00005" / "imaging_seg.nrrd").exists()
+    assert levelseg("evaluate", tmp_path / "out", tmp_path / "list.csv", tmp_path / "scores") == 0
+    assert read_csv(tmp_path / "scores" / "cases.csv") == read_csv(run / "validation" / "cases.csv")
+
+
+def test_a_full_disk_stops_the_batch_and_the_same_command_goes_on(run, segment, scans, tmp_path, monkeypatch, capsys):
+    def refuse(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", refuse)
+        assert levelseg("segment", run, scans, tmp_path / "out") == 1
+    assert "No space left on device" in only_error(capsys)
+    assert [path.name for path in (tmp_path / "out").rglob("*.*") if path.is_file()] == []
+    (tmp_path / "out" / ".partial-left-by-a-kill.gz").touch()
+    assert set(segment().values()) == {"done"}
+    assert not list((tmp_path / "out").rglob(".partial*"))

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from levelseg.errors import UsageError
 from levelseg.training import EarlyStopping, PolynomialDecay
-from levelseg.training.budget import Costs, fit_schedule
+from levelseg.training.budget import Costs, Deadline, fit_schedule
 from levelseg.training.schedule import Limits, Schedule, parse_duration
 
 LIMITS = Limits(200, None, None, None, 250, 10)
@@ -47,6 +47,15 @@ def test_a_budget_is_filled_and_not_exceeded_and_its_steps_repeat_it(step_second
     schedule = fit_schedule(LIMITS, 1, costs, budget)
     assert 0.85 * budget < costs.of(schedule) < budget
     assert replace(LIMITS, max_steps=schedule.steps, val_interval=schedule.val_interval).schedule(1) == schedule
+
+
+@pytest.mark.parametrize(
+    ("slowness", "steps_done", "expected"), [(1, 600, 1000), (2, 200, 1000), (2, 300, 525), (2, 900, 901)]
+)
+def test_a_run_that_is_late_after_half_time_is_cut_to_fit(slowness, steps_done, expected):
+    deadline = Deadline(Costs(1, 0, 0), seconds_left=1060)
+    deadline.started -= slowness * steps_done * 1.002
+    assert deadline.revise(Schedule(1000, 100, 1), steps_done).steps == pytest.approx(expected, rel=0.01)
 
 
 def test_the_rate_falls_as_published():

@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 
 import filelock
 import numpy as np
@@ -12,6 +13,7 @@ from levelseg.config.bundles import read_config
 from levelseg.files import read_csv, read_json
 from levelseg.runs import Run
 from levelseg.training import Step
+from levelseg.training.budget import Deadline
 from tests.helpers import levelseg, only_error, train, voxels
 
 
@@ -104,11 +106,18 @@ def test_resuming_refuses_another_recipe_other_data_or_a_second_process(stopped,
 
 
 def test_a_budget_becomes_steps_that_repeat_the_run(data, tmp_path):
-    assert train(data, tmp_path / "timed", "--time_budget", "10s", "--max_steps", 12) == 0
+    assert train(data, tmp_path / "timed", "--time_budget", "60s", "--max_steps", 12) == 0
     stored = read_config(tmp_path / "timed" / "configs" / "train.yaml")
     assert (stored["time_budget"], stored["max_steps"]) == (None, Run(tmp_path / "timed").history()[-1]["step"])
     assert levelseg("train", tmp_path / "timed", data, tmp_path / "again") == 0
     assert_same_training(tmp_path / "timed", tmp_path / "again")
+
+
+def test_a_late_run_ends_validated_and_stores_the_steps_that_it_took(data, tmp_path, monkeypatch):
+    monkeypatch.setattr(Deadline, "revise", lambda _, schedule, steps_done: replace(schedule, steps=4))
+    assert train(data, tmp_path / "late", "--time_budget", "30s", "--max_steps", 12, "--val_interval", 9) == 0
+    assert [(row["step"], "val_loss" in row) for row in Run(tmp_path / "late").history()] == [(3, False), (4, True)]
+    assert read_config(tmp_path / "late" / "configs" / "train.yaml")["max_steps"] == 4
 
 
 def test_init_starts_from_the_weights_and_inherits_the_cases(run, data, tmp_path, capsys):

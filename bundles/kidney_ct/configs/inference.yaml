@@ -4,6 +4,7 @@ bundle_root: null  # by default, the folder above this file
 dataset_dir: null
 output_dir: null
 device: auto
+output_format: same  # as each scan, with DICOM SEG for DICOM; or nifti, nrrd
 
 # These are described once, in train.yaml. A run folder holds this file with them written out.
 training_config:
@@ -29,6 +30,7 @@ segmenter:
 dataset:
   _target_: levelseg.inference.Scans
   dataset_dir: "@dataset_dir"
+  output_format: "@output_format"
 evaluator:
   _target_: levelseg.inference.Batch
   segmenter: "@segmenter"

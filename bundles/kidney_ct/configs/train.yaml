@@ -27,11 +27,15 @@ val_interval: 10  # epochs
 labels: {background: 0, kidney: 1, tumour: 2}
 regions: {kidney_and_tumour: [kidney, tumour], tumour: [tumour]}  # what is scored
 label_map: {}  # other values in the label files, and what they become
+dicom_codes:  # for DICOM SEG; a label that is not listed is coded as tissue
+  kidney: {category: ["91723000", SCT, Anatomical Structure], type: ["64033007", SCT, Kidney]}
+  tumour: {category: ["49755003", SCT, Morphologically Abnormal Structure], type: ["108369006", SCT, Neoplasm]}
 label_scheme:
   _target_: levelseg.labels.LabelScheme
   labels: "@labels"
   regions: "@regions"
   label_map: "@label_map"
+  dicom_codes: "@dicom_codes"
 
 fold_rule:
   _target_: levelseg.data.FoldsByName
@@ -242,6 +246,7 @@ cache:
   cache_dir: "@cache_dir"
   output_dir: "@output_dir"
   preprocessing: "@preprocessing"
+  label_scheme: "@label_scheme"
   settings: "$@snapshot.describe('preprocessing')"
 train:
   preprocessing: {_target_: Compose, transforms: "@augmentation"}

@@ -4,12 +4,21 @@ import sys
 from collections.abc import Sequence
 
 import levelseg
-from levelseg.commands import compare, demo, evaluate, init, segment, train
+from levelseg.commands import check, compare, demo, download, evaluate, init, segment, train
 from levelseg.commands.arguments import Parser, split_options, to_overrides
 from levelseg.config.checks import require_known
 from levelseg.errors import report, suggestion
 
-COMMANDS = {"demo": demo, "train": train, "segment": segment, "evaluate": evaluate, "compare": compare, "init": init}
+COMMANDS = {
+    "demo": demo,
+    "train": train,
+    "segment": segment,
+    "evaluate": evaluate,
+    "compare": compare,
+    "check": check,
+    "download": download,
+    "init": init,
+}
 
 
 def main(words: Sequence[str] | None = None) -> int:

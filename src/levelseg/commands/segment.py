@@ -11,10 +11,12 @@ from levelseg.runs import Run
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("run", metavar="RUN", type=Path, help="a run folder")
-    parser.add_argument("input", metavar="INPUT", type=Path, help="a scan, or a folder that holds scans at any depth")
+    parser.add_argument(
+        "input", metavar="INPUT", type=Path, help="a scan, a DICOM series, a folder of them, or a case list"
+    )
     parser.add_argument("output", metavar="OUT", type=Path, help="the folder for the masks and results.csv")
     parser.set_defaults(overrides={})
-    parser.epilog = "Any key of RUN/configs/inference.yaml can be set as --KEY VALUE, such as --device or --precision."
+    parser.epilog = "Any key of RUN/configs/inference.yaml can be set as --KEY VALUE, such as --output_format nifti."
 
 
 def run(arguments: Namespace) -> None:

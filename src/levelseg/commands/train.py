@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from levelseg.config.bundles import find_bundle, find_overlay
+from levelseg.config.bundles import training_files
 from levelseg.config.workflow import build
 
 EPILOG = """\
@@ -23,7 +23,7 @@ config keys, of which any in the bundle's train.yaml can be set as --KEY VALUE:
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("bundle", metavar="BUNDLE", help="kidney_ct, or a bundle folder")
-    parser.add_argument("data", metavar="DATA", type=Path, help="a folder of scans and label maps")
+    parser.add_argument("data", metavar="DATA", type=Path, help="a folder of scans and label maps, or a case list")
     parser.add_argument("run", metavar="RUN", type=Path, help="a new folder, or an unfinished run")
     parser.add_argument(
         "--recipe",
@@ -40,7 +40,5 @@ def run(arguments: Namespace) -> None:
 
 
 def train(bundle_name: str, data: Path, run_dir: Path, recipes: Sequence[str], overrides: Mapping[str, Any]) -> None:
-    bundle = find_bundle(bundle_name)
-    overlays = [overlay for recipe in recipes if (overlay := find_overlay(bundle, recipe))]
     places = {"dataset_dir": data, "output_dir": run_dir}
-    build([bundle / "configs" / "train.yaml", *overlays], {**places, **overrides}, "train#trainer").run()
+    build(training_files(bundle_name, recipes), {**places, **overrides}, "train#trainer").run()

@@ -1,7 +1,7 @@
 """The bundles on disk, and their files."""
 
 import shutil
-from collections.abc import Mapping
+from collections.abc import Sequence
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from levelseg.errors import InputError, UsageError, one_line, suggestion
 from levelseg.files import atomic_folder, is_vacant
 from levelseg.labels import LabelScheme
 
+DEFAULT_BUNDLE = "kidney_ct"
 BASE_CONFIGS = ("train", "inference", "evaluate")
 
 
@@ -42,6 +43,11 @@ def find_overlay(bundle: Path, name: str) -> Path | None:
     raise UsageError(f"{rule}, but is {name}{suggestion(name, own)}")
 
 
+def training_files(bundle_name: str | Path, recipes: Sequence[str] = ()) -> list[Path]:
+    bundle = find_bundle(bundle_name)
+    return [bundle / "configs" / "train.yaml", *filter(None, (find_overlay(bundle, recipe) for recipe in recipes))]
+
+
 def copy_bundle(bundle: Path, target: Path) -> None:
     if not is_vacant(target):
         raise UsageError(f"{target}: already exists; name a new or empty folder")
@@ -60,5 +66,7 @@ def read_config(path: Path) -> dict[str, Any]:
     return config or {}
 
 
-def label_scheme_of(config: Mapping[str, Any]) -> LabelScheme:
-    return LabelScheme(config["labels"], config["regions"], config["label_map"])
+def read_label_scheme(files: Sequence[Path]) -> LabelScheme:
+    """Without building the config, which would import torch."""
+    config = {key: value for file in files for key, value in read_config(file).items()}
+    return LabelScheme(config["labels"], config["regions"], config["label_map"] or {})

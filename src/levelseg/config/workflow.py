@@ -1,6 +1,6 @@
 """Building a config in the way that `python -m monai.bundle` does."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -17,7 +17,11 @@ Option = TypeVar("Option")
 
 
 def build(files: Sequence[Path], overrides: Mapping[str, Any], key: str) -> Any:
-    """The object under `key`, from the first file with the others and then the overrides laid over it."""
+    return open_config(files, overrides)(key)
+
+
+def open_config(files: Sequence[Path], overrides: Mapping[str, Any]) -> Callable[[str], Any]:
+    """Lay the other files and then the overrides over the first file. The result builds the object under a key."""
     layers = [read_config(file) for file in files]
     overrides = {key: Path(value) if key in PATH_KEYS and value else value for key, value in overrides.items()}
     known = {SEPARATOR.split(str(name))[0] for layer in layers for name in layer}
@@ -33,7 +37,7 @@ def build(files: Sequence[Path], overrides: Mapping[str, Any], key: str) -> Any:
             _lay_over(workflow.parser, str(name), value)
     with _blaming_the_config():
         workflow.initialize()
-        return workflow.parser.get_parsed_content(key)
+    return _blaming_the_config()(workflow.parser.get_parsed_content)
 
 
 def training_config(bundle_root: Path | str | None, default: str) -> "ConfigParser":

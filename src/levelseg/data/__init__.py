@@ -1,7 +1,8 @@
 """Finding cases, and dividing them into folds."""
 
 from levelseg.data.cache import Cache, PreparedCase
-from levelseg.data.folders import Case, Folder
+from levelseg.data.cases import Case
+from levelseg.data.folders import Folder
 from levelseg.data.folds import FoldsByName, ShuffledFolds
 from levelseg.data.split import Split
 

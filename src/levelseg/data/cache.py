@@ -1,7 +1,7 @@
 """Preprocessed cases on disk, shared by runs."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 import levelseg
-from levelseg.data.folders import Case
+from levelseg.data.cases import Case
 from levelseg.errors import require_path
-from levelseg.files import atomic, digest, file_digest, read_json, write_json
-from levelseg.terminal import Progress
-from levelseg.threads import map_in_threads
+from levelseg.files import atomic, digest, read_json, write_json
+from levelseg.imaging import Source, open_source
+from levelseg.imaging.measures import Measure, measure_classes
+from levelseg.labels import LabelScheme
 
 FOREGROUND_SAMPLES = 4096
 
@@ -28,6 +29,7 @@ class PreparedCase:
     fingerprint: str
     shape: list[int]
     spacing_mm: list[float]
+    measures: dict[str, Measure]
     seconds: float
 
     def load(self) -> dict[str, Any]:
@@ -42,34 +44,33 @@ class Cache:
     """An entry is named by the content of a case's files and by `settings`, so a change in either makes a new one."""
 
     def __init__(
-        self, cache_dir: Path | str | None, output_dir: Path | str | None, preprocessing: Callable, settings: Any
+        self,
+        cache_dir: Path | str | None,
+        output_dir: Path | str | None,
+        preprocessing: Callable,
+        label_scheme: LabelScheme,
+        settings: Any,
     ) -> None:
         self._cache_dir, self._output_dir = cache_dir, output_dir
         self.preprocessing = preprocessing
+        self.label_scheme = label_scheme
         self.settings = settings
 
     @property
     def root(self) -> Path:
         return Path(self._cache_dir or require_path("output_dir", self._output_dir).resolve().parent / "levelseg_cache")
 
-    def prepare(self, cases: Sequence[Case]) -> dict[Case, PreparedCase]:
-        prepared = {}
-        with Progress("Preparing", len(cases), "case") as progress:
-            for entry in map_in_threads(self._prepare_case, cases):
-                prepared[entry.case] = entry
-                progress.advance()
-        return prepared
-
-    def _prepare_case(self, case: Case) -> PreparedCase:
-        content = digest([file_digest(case.image), file_digest(case.label)])
+    def prepare(self, case: Case) -> PreparedCase:
+        image, label = open_source(case.image), open_source(case.label)
+        content = digest([image.content_digest(), label.content_digest()])
         folder = self.root / digest([content, self.settings, levelseg.__version__])[:32]
         if not (folder / "entry.json").exists():
-            self._write_entry(case, folder)
+            self._write_entry(image, label, folder)
         return PreparedCase(case, folder, content, **read_json(folder / "entry.json"))
 
-    def _write_entry(self, case: Case, folder: Path) -> None:
+    def _write_entry(self, scan: Source, labels: Source, folder: Path) -> None:
         started = time.monotonic()
-        data = self.preprocessing({"image": case.image, "label": case.label})
+        data = self.preprocessing({"image": scan, "label": labels})
         image, label = (data[key].as_tensor().numpy() for key in ("image", "label"))
         for name, array in {"image": image, "label": label, "foreground": _sample_foreground(label[0])}.items():
             with atomic(folder / f"{name}.npy") as partial:
@@ -78,6 +79,7 @@ class Cache:
             "fingerprint": data["image_volume"].fingerprint,
             "shape": image.shape[1:],
             "spacing_mm": data["image"].pixdim.tolist(),
+            "measures": measure_classes(data["image_volume"], data["label_volume"].array, self.label_scheme),
             "seconds": time.monotonic() - started,
         }
         write_json(folder / "entry.json", entry)  # Last, since it marks the entry as whole.

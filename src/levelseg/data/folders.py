@@ -4,37 +4,18 @@ import os
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from levelseg.data import names
+from levelseg.data.cases import Case, Listing
 from levelseg.errors import InputError, UsageError
+from levelseg.imaging.dicom_files import is_dicom
 from levelseg.imaging.reading import split_suffix
 from levelseg.receipts import is_uncorrected
 
 
-@dataclass(frozen=True)
-class Case:
-    """A scan and its label map. Cases of one `group`, such as a patient, share a fold."""
-
-    name: str
-    image: Path
-    label: Path
-    group: str | None = None
-    fold: int | None = None
-
-
-@dataclass
-class Listing:
-    """What a data set holds: its cases, its scans with no label, and what could not be paired."""
-
-    cases: list[Case] = field(default_factory=list)
-    unlabelled: list[Path] = field(default_factory=list)
-    problems: list[InputError] = field(default_factory=list)
-
-
 class Folder:
-    """The images under a folder, or the one that a path names."""
+    """The image files and DICOM folders under a folder, or the one file that a path names."""
 
     def __init__(self, path: Path) -> None:
         if not path.exists():
@@ -90,7 +71,21 @@ def _walk(root: Path) -> Iterator[Path]:
 
     for folder, subfolders, files in os.walk(root, onerror=fail, followlinks=True):
         subfolders[:] = sorted(name for name in subfolders if _is_worth_entering(Path(folder), name))
-        yield from (Path(folder, name) for name in sorted(files) if not name.startswith(".") and split_suffix(name)[1])
+        visible = [Path(folder, name) for name in sorted(files) if not name.startswith(".")]
+        images = [file for file in visible if _is_whole_image(file)]
+        yield from images
+        if any(
+            is_dicom(file)
+            for file in set(visible) - set(images)
+            if file.name.upper() != "DICOMDIR" and os.access(file, os.R_OK)
+        ):
+            yield Path(folder)
+
+
+def _is_whole_image(file: Path) -> bool:
+    """A DICOM file is a slice of its folder, unless it is named as a mask."""
+    suffix = split_suffix(file.name)[1]
+    return names.is_label(Path(file.name)) if suffix == ".dcm" else bool(suffix)
 
 
 def _is_worth_entering(parent: Path, name: str) -> bool:

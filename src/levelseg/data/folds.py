@@ -3,7 +3,7 @@
 import random
 from collections.abc import Sequence
 
-from levelseg.data.folders import Case
+from levelseg.data.cases import Case
 
 
 class FoldsByName:

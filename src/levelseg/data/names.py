@@ -5,9 +5,9 @@ from pathlib import PurePath
 
 from levelseg.imaging.reading import split_suffix
 
-IMAGE_FOLDER = re.compile(r"(images?|imaging|imgs?|scans?|volumes?|ct)(tr|ts|va|val)?", re.IGNORECASE)
+IMAGE_FOLDER = re.compile(r"(images?|imaging|imgs?|scans?|volumes?|ct|dicom)(tr|ts|va|val)?", re.IGNORECASE)
 LABEL_FOLDER = re.compile(r"(labels?|masks?|segmentations?|segs?|truth|gt)(tr|ts|va|val)?", re.IGNORECASE)
-IMAGE_WORD = "imaging|image|img|scan|volume|ct"
+IMAGE_WORD = "imaging|image|img|scan|volume|ct|dicom"
 LABEL_WORD = "segmentation|seg|labels?|mask|truth|gt"
 # `NAME_seg`, `NAME-label`, Slicer's `NAME.seg`, or the word alone.
 LABEL_ENDING = re.compile(rf"((^|[-_. ])({LABEL_WORD}))+$", re.IGNORECASE)

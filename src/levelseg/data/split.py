@@ -1,10 +1,13 @@
 """Dividing a data set into training and validation cases."""
 
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 
-from levelseg.data.folders import Case, Folder
+from levelseg.data.cases import Case, Listing
+from levelseg.data.checks import leaks
 from levelseg.data.folds import FoldsByName
+from levelseg.data.lists import find_cases
 from levelseg.errors import InputError, UsageError, require_path
 from levelseg.terminal import count, say
 
@@ -25,7 +28,24 @@ class Split:
         return self.fold != "all"
 
     @cached_property
+    def root(self) -> Path:
+        return require_path("dataset_dir", self._dataset_dir)
+
+    @cached_property
+    def listing(self) -> Listing:
+        return find_cases(self.root)
+
+    @cached_property
+    def folds(self) -> dict[Case, int]:
+        folds = {case: fold for case in self.listing.cases if (fold := self._rule(case)) is not None}
+        if len(folds) < len(self.listing.cases):
+            say(f"Leaving out {count(len(self.listing.cases) - len(folds), 'case')} that the published split excludes")
+        return folds
+
+    @cached_property
     def training(self) -> list[Case]:
+        if not self.folds:
+            raise InputError(self.root, "holds no labelled scan, such as A/imaging.nii.gz with A/segmentation.nii.gz")
         cases = [case for case, fold in self.folds.items() if fold != self.fold]
         if not cases:
             raise UsageError(f"fold {self.fold} holds every case, which leaves none to train on; use --fold all")
@@ -41,17 +61,10 @@ class Split:
             raise UsageError(f"fold {self.fold} holds no case to validate on; use --fold {filled}all")
         return cases
 
-    @cached_property
-    def folds(self) -> dict[Case, int]:
-        root = require_path("dataset_dir", self._dataset_dir)
-        listing = Folder(root).pair()
-        if listing.problems:
-            raise listing.problems[0]
-        folds = {case: fold for case in listing.cases if (fold := self._rule(case)) is not None}
-        if not folds:
-            raise InputError(root, "holds no labelled scan, such as CASE/imaging.nii.gz with CASE/segmentation.nii.gz")
-        if listing.unlabelled:
-            say(f"Leaving out {count(len(listing.unlabelled), 'scan')} with no label, such as {listing.unlabelled[0]}")
-        if len(folds) < len(listing.cases):
-            say(f"Leaving out {count(len(listing.cases) - len(folds), 'case')} that the split excludes")
-        return folds
+    def problems(self, fingerprints: Mapping[Case, str]) -> list[InputError]:
+        """What is wrong with the data set as a whole, given each readable scan's fingerprint."""
+        problems = [*self.listing.problems, *(leaks(self.folds, fingerprints) if self.holds_out else ())]
+        if strays := [case for case, fold in self.folds.items() if fold >= self._rule.folds]:
+            cause = f"puts {strays[0].name} in fold {strays[0].fold}, but folds run from 0 to {self._rule.folds - 1}"
+            problems.append(InputError(self.root, f"{cause}; renumber them, or set fold_rule#folds"))
+        return problems

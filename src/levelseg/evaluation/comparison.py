@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from levelseg.config.bundles import label_scheme_of, read_config
+from levelseg.config.bundles import read_config, read_label_scheme
 from levelseg.errors import InputError, UsageError, require_choice
 from levelseg.evaluation.scores import caveat
 from levelseg.files import read_csv, read_json, write_csv
@@ -53,7 +53,7 @@ def _open_runs(run_dirs: Sequence[Path]) -> dict[str, Run]:
 
 
 def _labels(run: Run) -> LabelScheme:
-    return label_scheme_of(read_config(run.configs / "train.yaml"))
+    return read_label_scheme([run.configs / "train.yaml"])
 
 
 def _validation_cases(run: Run) -> dict[str, dict[str, str]]:

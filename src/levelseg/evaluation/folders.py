@@ -1,20 +1,21 @@
 """Scoring a folder of masks against a folder of label maps."""
 
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from levelseg.config.bundles import find_bundle, label_scheme_of, read_config
+from levelseg.config.bundles import DEFAULT_BUNDLE, read_label_scheme, training_files
 from levelseg.data.folders import Folder, align_names, only
-from levelseg.errors import InputError
+from levelseg.data.lists import CaseList, holds_scores, is_list
+from levelseg.data.names import without_channel
+from levelseg.errors import InputError, Problems, UsageError
 from levelseg.evaluation.scores import score_case, write_scores
 from levelseg.imaging import read_labels
 from levelseg.labels import LabelScheme
 from levelseg.receipts import read_receipt
 from levelseg.terminal import Progress, count, say
 from levelseg.threads import map_in_threads
-
-DEFAULT_BUNDLE = "kidney_ct"
 
 
 def evaluate(
@@ -24,6 +25,8 @@ def evaluate(
 
     The labels default to those of the run that made the masks or, for another tool's masks, to the default bundle's.
     """
+    if (table := Path(output_dir, "cases.csv")).exists() and not holds_scores(table):
+        raise UsageError(f"{table}: holds no scores, and would be replaced; name another output folder")
     pairs = pair_masks(Path(predictions), Path(truth))
     scheme = label_scheme or scheme_of_masks([prediction for prediction, _ in pairs.values()])
 
@@ -32,7 +35,7 @@ def evaluate(
         expected = read_labels(label, scheme)
         found = read_labels(prediction, replace(scheme, label_map={}), on=expected.source)
         receipt = read_receipt(prediction)
-        seen = receipt is not None and "training_case" in receipt.findings["flags"]
+        seen = receipt is not None and receipt.findings["training_case"]
         return score_case(name, found.array, expected.array, scheme, seen)
 
     rows = []
@@ -45,7 +48,7 @@ def evaluate(
 
 def pair_masks(predictions: Path, truth: Path) -> dict[str, tuple[Path, Path]]:
     """Each case's prediction and label map. A missing prediction is an error, since skipping it would flatter."""
-    labels = _masks(truth, made_by_model=False)
+    labels = _listed_labels(truth) if is_list(truth) else _masks(truth, made_by_model=False)
     if predictions.is_file() and len(labels) == 1:
         return {name: (predictions, only(name, paths)) for name, paths in labels.items()}
     masks = align_names(_masks(predictions, made_by_model=True), labels)
@@ -60,7 +63,19 @@ def pair_masks(predictions: Path, truth: Path) -> dict[str, tuple[Path, Path]]:
 def scheme_of_masks(masks: list[Path]) -> LabelScheme:
     if receipt := next(filter(None, map(read_receipt, masks)), None):
         return LabelScheme(**receipt.label_scheme)
-    return label_scheme_of(read_config(find_bundle(DEFAULT_BUNDLE) / "configs" / "train.yaml"))
+    return read_label_scheme(training_files(DEFAULT_BUNDLE))
+
+
+def _listed_labels(path: Path) -> dict[str, list[Path]]:
+    """Under the names that `levelseg segment` gives the masks of the same list."""
+    cases = CaseList(path)
+    listing = cases.pair()
+    if listing.problems or not listing.cases:
+        raise Problems(listing.problems or [InputError(path, "lists no label map")])
+    labels = defaultdict(list)
+    for case in listing.cases:
+        labels[without_channel(cases.name_of(case.image))].append(case.label)
+    return labels
 
 
 def _masks(path: Path, made_by_model: bool) -> dict[str, list[Path]]:

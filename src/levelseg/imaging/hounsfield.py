@@ -7,7 +7,12 @@ import numpy as np
 from levelseg.errors import InputError
 
 AIR_HU = -1000
+MAX_LABEL = 32
 MAX_HU = np.iinfo(np.int16).max
+
+
+class LabelMapError(InputError):
+    """A label map where a scan was expected."""
 
 
 def to_hounsfield(path: Path, array: np.ndarray) -> np.ndarray:
@@ -15,12 +20,22 @@ def to_hounsfield(path: Path, array: np.ndarray) -> np.ndarray:
     if cause := _why_not_hounsfield(array):
         finite = array[np.isfinite(array)] if array.dtype.kind == "f" else array
         seen = f"range from {finite.min():.4g} to {finite.max():.4g}" if finite.size else "are all NaN or infinite"
+        if _is_label_map(finite):
+            raise LabelMapError(path, f"is a label map, not a scan: its values {seen}")
         raise InputError(path, f"is not in Hounsfield units: its values {seen}, {cause}; use the original CT")
     if array.dtype.kind == "f":
         for plane in array.T if array.flags.f_contiguous else array:
             plane[~np.isfinite(plane)] = AIR_HU
     np.clip(array, AIR_HU, min(MAX_HU, np.iinfo(array.dtype).max) if array.dtype.kind == "i" else MAX_HU, out=array)
     return array.astype(np.float32 if array.dtype.kind == "f" else np.int16, copy=False)
+
+
+def _is_label_map(values: np.ndarray) -> bool:
+    """A few whole numbers, on a background of 0."""
+    if not values.size or values.min() != 0 or values.max() > MAX_LABEL:
+        return False
+    labelled = values[values > 0]
+    return labelled.size < values.size / 2 and bool((np.abs(labelled - np.rint(labelled)) < 0.01).all())
 
 
 def _why_not_hounsfield(array: np.ndarray) -> str | None:

@@ -13,7 +13,6 @@ from isal import igzip
 from levelseg.errors import InputError
 from levelseg.imaging.grid import Grid
 from levelseg.imaging.source import Source, checked_grid, checked_shape
-from levelseg.labels import LabelScheme
 
 SUFFIXES = (".nii.gz", ".nii")
 MILLIMETRES_PER_UNIT_CODE = {1: 1000.0, 3: 0.001}
@@ -53,9 +52,6 @@ class NiftiFile(Source):
         array += intercept
         return array
 
-    def encode_mask(self, mask: np.ndarray, name: str, scheme: LabelScheme) -> bytes:
-        return encode(mask, self.header, name)
-
     def _open(self) -> IO[bytes]:
         return igzip.open(self.path) if self.path.name.lower().endswith(".gz") else self.path.open("rb")
 
@@ -67,13 +63,11 @@ class NiftiInMemory(Source):
         self.path = Path(image.get_filename() or "the image")
         self.image = image
         image.update_header()
-        self.grid = grid_of(self.path, image.header)
+        self.header = image.header
+        self.grid = grid_of(self.path, self.header)
 
     def read(self) -> np.ndarray:
         return np.asarray(self.image.dataobj).copy("K").reshape(self.grid.shape)
-
-    def encode_mask(self, mask: np.ndarray, name: str, scheme: LabelScheme) -> bytes:
-        return encode(mask, self.image.header, name)
 
 
 def grid_of(path: Path, header: Any) -> Grid:
@@ -88,8 +82,9 @@ def grid_of(path: Path, header: Any) -> Grid:
     return checked_grid(path, shape, affine)
 
 
-def encode(mask: np.ndarray, like: Any, name: str) -> bytes:
-    """Takes the geometry fields of `like` as they are, and none of its text, which may name the patient."""
+def encode(mask: np.ndarray, source: Source, compress: bool) -> bytes:
+    """Takes a NIfTI source's geometry fields as they are, and none of its text, which may name the patient."""
+    like = source.header if isinstance(source, NiftiFile | NiftiInMemory) else _header_for(source.grid)
     header = nibabel.Nifti2Header() if isinstance(like, nibabel.Nifti2Header) else nibabel.Nifti1Header()
     for field in GEOMETRY_FIELDS:
         header[field] = like[field]
@@ -98,7 +93,18 @@ def encode(mask: np.ndarray, like: Any, name: str) -> bytes:
     stream = io.BytesIO()
     header.write_to(stream)
     stream.write(np.asfortranarray(mask, np.uint8).T.data)
-    return igzip.compress(stream.getbuffer(), 1, mtime=0) if name.lower().endswith(".gz") else stream.getvalue()
+    return igzip.compress(stream.getbuffer(), 1, mtime=0) if compress else stream.getvalue()
+
+
+def _header_for(grid: Grid) -> Any:
+    header = nibabel.Nifti1Header()
+    header.set_data_shape(grid.shape)
+    header.set_xyzt_units("mm")
+    header.set_qform(grid.affine, "scanner")
+    header.set_sform(grid.affine, "scanner")
+    if not np.allclose(header.get_qform(), grid.affine, atol=1e-3):  # A qform cannot hold the shear of a gantry tilt.
+        header["qform_code"] = 0
+    return header
 
 
 def _parse_header(path: Path, block: bytes) -> Any:

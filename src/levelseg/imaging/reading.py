@@ -12,14 +12,15 @@ import nibabel
 import numpy as np
 
 from levelseg.errors import InputError, LevelsegError, one_line
-from levelseg.imaging import nifti
-from levelseg.imaging.grid import Grid, bounding_box, from_ras, to_ras
+from levelseg.imaging import dicom_files, itk, nifti
+from levelseg.imaging.classes import to_classes
+from levelseg.imaging.grid import Grid, from_ras, to_ras
 from levelseg.imaging.hounsfield import to_hounsfield
 from levelseg.imaging.source import Source
 from levelseg.labels import LabelScheme
 
 Readable = str | PathLike[str] | nibabel.Nifti1Pair | Source
-SUFFIXES = nifti.SUFFIXES
+SUFFIXES = (*nifti.SUFFIXES, *itk.SUFFIXES)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +41,7 @@ class Volume:
 
 def split_suffix(name: str) -> tuple[str, str]:
     """A file's stem, and its image suffix in lower case, which is empty if it has none."""
-    suffix = next((suffix for suffix in SUFFIXES if name.lower().endswith(suffix)), "")
+    suffix = next((suffix for suffix in (*SUFFIXES, ".dcm") if name.lower().endswith(suffix)), "")
     return name[: len(name) - len(suffix)], suffix
 
 
@@ -51,10 +52,14 @@ def open_source(image: Readable) -> Source:
     if isinstance(image, nibabel.Nifti1Pair):
         return nifti.NiftiInMemory(image)
     path = Path(image)
-    if not split_suffix(path.name)[1]:
-        raise InputError(path, f"must end in one of {', '.join(SUFFIXES)}")
+    suffix = split_suffix(path.name)[1]
     with _blaming(path):
-        return nifti.NiftiFile(path)
+        if path.is_dir() or dicom_files.is_dicom(path):
+            return dicom_files.open_dicom(path)
+        if not suffix:
+            path.stat()
+            raise InputError(path, f"must be DICOM, or end in one of {', '.join(SUFFIXES)}")
+        return nifti.NiftiFile(path) if suffix in nifti.SUFFIXES else itk.ItkFile(path)
 
 
 def read_scan(image: Readable) -> Volume:
@@ -71,7 +76,7 @@ def read_labels(image: Readable, scheme: LabelScheme, on: Source | None = None) 
             source.path,
             f"must lie on the grid of {on.path.name} ({on.grid}), but has {source.grid}; export it on that grid",
         )
-    array = _to_classes(source.path, _read_numbers(source), scheme)
+    array = to_classes(source, _read_numbers(source), scheme)
     return Volume(array, source) if on is None else Volume(from_ras(to_ras(array, source.grid), on.grid), on)
 
 
@@ -81,31 +86,6 @@ def _read_numbers(source: Source) -> np.ndarray:
     if array.dtype.kind not in "iuf":
         raise InputError(source.path, f"must hold one real number a voxel, but holds {array.dtype}")
     return array.astype(array.dtype.newbyteorder("="), copy=False)
-
-
-def _to_classes(path: Path, array: np.ndarray, scheme: LabelScheme) -> np.ndarray:
-    if array.dtype.kind == "f":
-        np.rint(array, out=array)
-    if not scheme.label_map and array.min() >= 0 and array.max() < len(scheme.labels):
-        return array.astype(np.uint8, copy=False)
-    class_of = {value: value for value in scheme.labels.values()} | dict(scheme.label_map)
-    classes = np.full_like(array, class_of[0], dtype=np.uint8)
-    if box := bounding_box(array):
-        values = np.unique(array[box]).tolist()
-        if unknown := [value for value in values if value not in class_of]:
-            raise InputError(path, _unknown_values(unknown, scheme))
-        for value in values:
-            classes[box][array[box] == value] = class_of[value]
-    return classes
-
-
-def _unknown_values(values: list[float], scheme: LabelScheme) -> str:
-    declared = ", ".join(f"{value} {name}" for value, name in enumerate(scheme.names))
-    shown = ", ".join(f"{value:g}" for value in values[:5]) + (", ..." if len(values) > 5 else "")
-    cure = f"map it to one of them, as in --label_map '{{{values[0]:g}: 0}}', or declare it under labels"
-    if len(values) > 255 or not np.isfinite(values).all():
-        cure = "it does not look like a label map"
-    return f"holds the value {shown}, but the labels are {declared}; {cure}"
 
 
 @contextmanager
@@ -118,4 +98,5 @@ def _blaming(path: Path) -> Iterator[None]:
     except Exception as error:
         if isinstance(error, OSError) and error.strerror:
             raise InputError(path, error.strerror) from error
-        raise InputError(path, f"cannot be read: {one_line(error)}; copy or convert it again") from error
+        cause = one_line(error).rpartition("ERROR: ")[2]  # ITK first names a line of its own source.
+        raise InputError(path, f"cannot be read: {cause}; copy or convert it again") from error

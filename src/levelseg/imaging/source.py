@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from levelseg.errors import InputError
+from levelseg.files import digest, file_digest
 from levelseg.imaging.grid import Grid, format_sizes
 from levelseg.labels import LabelScheme
 
@@ -23,14 +24,31 @@ class Source(ABC):
 
     path: Path
     grid: Grid
+    # The format that its mask is written in, unless another is asked for.
+    mask_suffix = ".nii.gz"
+    # Why that is not the image's own format, if it is not.
+    mask_note = ""
+
+    @property
+    def files(self) -> list[Path]:
+        """Every file that the image is read from."""
+        return [self.path]
+
+    @property
+    def segment_names(self) -> dict[int, str]:
+        """What a label map calls its values, in formats that say."""
+        return {}
+
+    def content_digest(self) -> str:
+        return digest([file_digest(file) for file in self.files])
 
     @abstractmethod
     def read(self) -> np.ndarray:
         """The values on `grid`, with any scaling applied, in an array that the caller may change."""
 
-    @abstractmethod
-    def encode_mask(self, mask: np.ndarray, name: str, scheme: LabelScheme) -> bytes:
-        """The content of a file of this name that holds `mask` with this image's geometry."""
+    def encode_dicom_seg(self, mask: np.ndarray, scheme: LabelScheme) -> bytes:
+        """`mask`, which lies on `grid`, as a DICOM SEG that refers to this image."""
+        raise InputError(self.path, "is not a DICOM series, so its mask cannot be a DICOM SEG")
 
 
 def checked_shape(path: Path, shape: Sequence[int]) -> tuple[int, ...]:

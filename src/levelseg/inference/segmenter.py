@@ -14,22 +14,30 @@ from torch import nn
 
 from levelseg.config.workflow import build
 from levelseg.devices import choose_device
-from levelseg.errors import explain
+from levelseg.errors import InputError, explain
 from levelseg.files import write_bytes
-from levelseg.imaging import Source
+from levelseg.imaging import Source, Volume
+from levelseg.imaging.measures import measure_classes
 from levelseg.imaging.reading import Readable
+from levelseg.imaging.writing import encode_mask
 from levelseg.labels import LabelScheme
 from levelseg.networks import load_weights
+from levelseg.review import UsualRange, review_flags
 from levelseg.runs import Run
 
 
 @dataclass(frozen=True, eq=False)
 class Segmentation:
-    """A uint8 mask with the shape and axis order of its scan. `numpy.asarray` gives `array`."""
+    """A uint8 mask with the shape and axis order of its scan. `numpy.asarray` gives `array`.
+
+    `flags` holds each reason to review it, under a short name.
+    """
 
     array: np.ndarray
     source: Source
     label_scheme: LabelScheme
+    volumes_ml: dict[str, float]
+    flags: dict[str, str]
     is_training_case: bool
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
@@ -40,21 +48,13 @@ class Segmentation:
         """From voxel indices to RAS+ millimetres."""
         return self.source.grid.affine
 
-    @property
-    def volumes_ml(self) -> dict[str, float]:
-        values = self.array.ravel("K")
-        voxels = np.bincount(values[values > 0], minlength=len(self.label_scheme.names)).tolist()
-        return {
-            name: voxels[value] * self.source.grid.voxel_ml
-            for value, name in enumerate(self.label_scheme.names)
-            if value
-        }
-
     def encode(self, name: str) -> bytes:
-        return self.source.encode_mask(self.array, name, self.label_scheme)
+        return encode_mask(self.array, self.source, self.label_scheme, name)
 
     def save(self, path: Path | str) -> None:
-        """Write the mask with the scan's geometry, whole or not at all."""
+        """Write the mask with the scan's geometry, whole or not at all, in the format that the name ends in."""
+        if Path(path).exists() and any(Path(path).samefile(file) for file in self.source.files if file.exists()):
+            raise InputError(path, "is the scan itself; save the mask under another name")
         write_bytes(Path(path), self.encode(Path(path).name))
 
 
@@ -97,8 +97,14 @@ class Segmenter:
             data = self.preprocessing({"image": scan})
             scores = self.inferer(data["image"].as_tensor()[None].to(self.device), self.network)
             mask = self.postprocessing({**data, "pred": scores[0]})["pred"].as_tensor()[0].numpy()
-        volume = data["image_volume"]
-        return Segmentation(mask, volume.source, self.label_scheme, volume.fingerprint in self._record["trained_on"])
+        return self._describe(mask, data["image_volume"])
+
+    def _describe(self, mask: np.ndarray, scan: Volume) -> Segmentation:
+        measures, usual = measure_classes(scan, mask, self.label_scheme), self._record["usual_range"]
+        flags = review_flags(mask, scan.grid, measures, usual and UsualRange(**usual))
+        volumes_ml = {name: measure["volume_ml"] for name, measure in measures.items()}
+        seen = scan.fingerprint in self._record["trained_on"]
+        return Segmentation(mask, scan.source, self.label_scheme, volumes_ml, flags, seen)
 
 
 @contextmanager

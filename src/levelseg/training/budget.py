@@ -66,6 +66,25 @@ def fit_schedule(limits: Limits, batches_per_pass: int, costs: Costs, seconds_le
         steps = max(1, int(schedule.steps * 0.995))
 
 
+class Deadline:
+    """Cuts a schedule short if the machine turns out slower than it was when it was timed."""
+
+    def __init__(self, costs: Costs, seconds_left: float) -> None:
+        self.costs, self.started = costs, time.monotonic()
+        self.seconds = seconds_left - RESERVE_SECONDS
+
+    def revise(self, schedule: Schedule, steps_done: int) -> Schedule:
+        """It waits for half of the time, since a slow spell may pass, and a run that is on time must stay as it is."""
+        spent = time.monotonic() - self.started
+        slowness = spent / (self.costs.of(replace(schedule, steps=steps_done)) - self.costs.scoring_seconds)
+        steps = schedule.steps
+        while spent > self.seconds / 2 and steps > steps_done + 1:
+            if slowness * self.costs.of(replace(schedule, steps=steps)) <= self.seconds:
+                break
+            steps = max(steps_done + 1, int(steps * 0.995))
+        return replace(schedule, steps=steps)
+
+
 def _time_steps(step: Step, batches: Iterator[Batch], seconds: float) -> float:
     """The first step also starts workers and chooses kernels, so it is left out."""
     ends = []

@@ -19,7 +19,7 @@ SECONDS_BETWEEN_CURVES = 20
 class ProgressReport:
     def attach(self, trainer: "Trainer") -> None:
         trainer.add_event_handler(Events.STARTED, self._start)
-        trainer.add_event_handler(Events.ITERATION_COMPLETED, lambda: self._progress.advance())
+        trainer.add_event_handler(Events.ITERATION_COMPLETED, lambda: self._progress.advance(trainer.schedule.steps))
         trainer.add_event_handler(Events.EPOCH_COMPLETED, self._tell)
 
     def _start(self, trainer: "Trainer") -> None:

@@ -8,7 +8,6 @@ from dataclasses import asdict
 from importlib import metadata
 from typing import Any
 
-import filelock
 import yaml
 
 from levelseg.config import Snapshot
@@ -18,7 +17,7 @@ from levelseg.config.references import walk
 from levelseg.config.snapshot import without_places
 from levelseg.data import PreparedCase
 from levelseg.errors import UsageError
-from levelseg.files import is_vacant, read_json, write_json, write_text
+from levelseg.files import exclusive, is_vacant, read_json, remove_partials, write_json, write_text
 from levelseg.labels import LabelScheme
 from levelseg.runs import FORMAT, FORMAT_KEY, Run
 from levelseg.training.schedule import Schedule
@@ -39,15 +38,9 @@ class RunFolder(Run):
 
     @contextmanager
     def lock(self) -> Iterator[None]:
-        self.root.mkdir(parents=True, exist_ok=True)
-        try:
-            held = filelock.FileLock(self.root / ".lock").acquire(timeout=0)
-        except filelock.Timeout:
-            raise UsageError(f"{self.root}: another process is training in this folder") from None
-        with held:
+        with exclusive(self.root, ".lock"):
             self.refuse_overwriting()
-            for leftover in list(self.root.rglob(".partial-*")):
-                leftover.unlink()
+            remove_partials(self.root, self.configs, self.weights.parent)
             yield
 
     def create(self, snapshot: Snapshot, scheme: LabelScheme, schedule: Schedule, cases: Cases, facts: dict) -> None:
@@ -60,13 +53,8 @@ class RunFolder(Run):
         record = {"finished": False, "schedule": asdict(schedule), "asked": asked, "versions": versions}
         write_json(self.record_file, record | facts)  # First, since it marks the folder as ours.
         self._copy_from(snapshot)
-        places = {"bundle_root": None, "output_dir": None}
-        for name, config in {
-            "train": snapshot.config | fitted | places,
-            "inference": snapshot.inference_config(),
-        }.items():
-            text = yaml.safe_dump(config, sort_keys=False, default_flow_style=None, width=120)
-            write_text(self.configs / f"{name}.yaml", text)
+        self._write_config("train", snapshot.config | fitted | {"bundle_root": None, "output_dir": None})
+        self._write_config("inference", snapshot.inference_config())
         write_json(self.configs / "metadata.json", _metadata(snapshot, scheme, versions))
         write_json(self.split_file, _describe(cases))
 
@@ -88,8 +76,16 @@ class RunFolder(Run):
                 raise self._cannot_resume(f"{part} cases were added, removed or changed: {', '.join(changed[:5])}")
         write_json(self.split_file, found)  # The files may have moved.
 
+    def shorten(self, schedule: Schedule) -> None:
+        self._write_config("train", read_config(self.configs / "train.yaml") | {"max_steps": schedule.steps})
+        self.update_record(schedule=asdict(schedule))
+
     def update_record(self, **facts: Any) -> None:
         write_json(self.record_file, self.record() | facts)
+
+    def _write_config(self, name: str, config: Mapping[str, Any]) -> None:
+        text = yaml.safe_dump(config, sort_keys=False, default_flow_style=None, width=120)
+        write_text(self.configs / f"{name}.yaml", text)
 
     def _cannot_resume(self, difference: str) -> UsageError:
         return UsageError(f"{self.root}: cannot resume, as {difference}; undo that, or name a new folder")

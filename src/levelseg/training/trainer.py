@@ -6,6 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,13 +17,15 @@ from ignite.engine import Events
 
 from levelseg.config import Snapshot
 from levelseg.data import Cache, PreparedCase, Split
+from levelseg.data.preparation import prepare_split
 from levelseg.errors import LevelsegError, require_path
 from levelseg.networks import load_weights, save_weights
 from levelseg.networks.fit import require_fit
 from levelseg.networks.weights import load_tensors, save_tensors
+from levelseg.review import UsualRange
 from levelseg.runs import History, Run
 from levelseg.terminal import count, format_duration, say
-from levelseg.training.budget import fit_schedule, measure_costs
+from levelseg.training.budget import Deadline, fit_schedule, measure_costs
 from levelseg.training.patches import Patches
 from levelseg.training.run_folder import Cases, RunFolder
 from levelseg.training.schedule import Limits, Schedule, parse_duration
@@ -70,12 +73,14 @@ class Trainer(monai.engines.Trainer):
         self.network = step.network.network
         self.history: History = []
         self.steps_done = 0
+        self._deadline: Deadline | None = None
         self.resources = ExitStack()
         self.logger = logging.Logger("levelseg.trainer", logging.CRITICAL)  # ignite would repeat each error.
         self.add_event_handler(Events.EPOCH_STARTED, self._begin_epoch)
         self.add_event_handler(Events.EPOCH_COMPLETED, self._record_epoch)
         self._register_handlers(train_handlers)
         self.add_event_handler(Events.EPOCH_COMPLETED, self._save_epoch)
+        self.add_event_handler(Events.EPOCH_COMPLETED, self._keep_deadline)
 
     @cached_property
     def folder(self) -> RunFolder:
@@ -110,15 +115,15 @@ class Trainer(monai.engines.Trainer):
         return list(parent.record()["trained_on"])
 
     def _prepare_cases(self) -> None:
-        parts = {"training": self.split.training, "validation": self.split.validation}
-        prepared = self.cache.prepare(list(self.split.folds))
-        self.cases = {part: [prepared[case] for case in members] for part, members in parts.items()}
+        self.cases = prepare_split(self.split, self.cache)
         self.patches.cases = self.cases["training"]
 
     def _start(self, inherited: list[str]) -> None:
         self.schedule = self._plan()
         trained_on = sorted({*inherited, *(case.fingerprint for case in self.cases["training"])})
-        facts = {"fold": self.split.fold, "device": str(self.step.device), "trained_on": trained_on}
+        usual = UsualRange.of([case.measures for case in self.cases["training"]])
+        facts: dict[str, Any] = {"fold": self.split.fold, "device": str(self.step.device)}
+        facts |= {"usual_range": usual and asdict(usual), "trained_on": trained_on}
         self.folder.create(self.snapshot, self.validator.label_scheme, self.schedule, self.cases, facts)
         held_out = len(self.cases["validation"]) if self.split.holds_out else "none"
         say(
@@ -135,6 +140,7 @@ class Trainer(monai.engines.Trainer):
         costs = measure_costs(self.step, batches, self._validate, self.cases["validation"], budget_seconds)
         spent = time.monotonic() - self._created
         schedule = fit_schedule(self.limits, batches_per_pass, costs, budget_seconds - spent)
+        self._deadline = Deadline(costs, budget_seconds - spent)
         if spent + costs.of(schedule) > budget_seconds:
             say(f"The budget is too short: one step and the scores need {format_duration(spent + costs.of(schedule))}")
         return schedule
@@ -188,6 +194,12 @@ class Trainer(monai.engines.Trainer):
         if self.early_stopping.should_stop(self.history):
             say(f"Stopping early: {self.early_stopping.monitor} no longer improves")
             self.terminate()
+
+    def _keep_deadline(self) -> None:
+        if self._deadline and (revised := self._deadline.revise(self.schedule, self.steps_done)) != self.schedule:
+            say(f"Running late: cutting the run to {count(revised.steps, 'step')}")
+            self.schedule, self.state.max_epochs = revised, revised.epochs
+            self.folder.shorten(revised)
 
     def _finish(self) -> None:
         score_run(self.folder, self.split.validation, self.step.device, self.early_stopping.chooses_on_validation)

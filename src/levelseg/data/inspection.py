@@ -1,0 +1,83 @@
+"""`levelseg check`: a table of the cases, a contact sheet, and every problem."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from levelseg.data.cases import Case
+from levelseg.data.checks import examine
+from levelseg.data.split import Split
+from levelseg.errors import InputError, Problems
+from levelseg.files import write_csv
+from levelseg.imaging import Volume
+from levelseg.imaging.grid import format_sizes
+from levelseg.imaging.measures import measure_classes
+from levelseg.labels import LabelScheme
+from levelseg.reports.contact_sheet import Thumbnail, draw_contact_sheets, make_thumbnail
+from levelseg.reports.table import format_table
+from levelseg.terminal import Progress, count, say
+from levelseg.threads import map_in_threads
+
+
+@dataclass
+class Finding:
+    """What is kept of one scan. Its voxels are not, so that memory does not grow with the data set."""
+
+    row: dict[str, Any]
+    problems: list[InputError]
+    fingerprint: str | None = None
+    thumbnail: Thumbnail | None = None
+
+
+def inspect_data(split: Split, scheme: LabelScheme, window_hu: Sequence[float], output_dir: Path) -> None:
+    """Raises `Problems` last, once the table and the sheet are written."""
+    subjects: list[Case | Path] = [*split.folds, *split.listing.unlabelled]
+    if not subjects:
+        raise Problems(split.listing.problems or [InputError(split.root, "holds no scan")])
+    findings = {}
+    with Progress("Checking", len(subjects), "scan") as progress:
+        results = map_in_threads(lambda subject: _inspect(subject, split, scheme), subjects)
+        for subject, finding in zip(subjects, results, strict=True):
+            findings[subject] = finding
+            progress.advance()
+    fingerprints = {case: fingerprint for case in split.folds if (fingerprint := findings[case].fingerprint)}
+    problems = [problem for finding in findings.values() for problem in finding.problems] + split.problems(fingerprints)
+    _report(list(findings.values()), split, output_dir)
+    thumbnails = [finding.thumbnail for finding in findings.values() if finding.thumbnail]
+    draw_contact_sheets(thumbnails, scheme, window_hu, output_dir)
+    say(f"{count(len(problems), 'problem')}. The table and the contact sheet are in {output_dir}")
+    if problems:
+        raise Problems(problems)
+
+
+def _inspect(subject: Case | Path, split: Split, scheme: LabelScheme) -> Finding:
+    if isinstance(subject, Case):
+        row, found = {"case": subject.name, "fold": split.folds[subject]}, examine(subject.image, subject.label, scheme)
+    else:
+        name = subject.relative_to(split.root) if split.root in subject.parents else subject.name
+        row, found = {"case": str(name), "fold": "no label"}, examine(subject, None, scheme)
+    if found.scan is None:
+        return Finding(row, found.problems)
+    mask = found.labels.array if found.labels else None
+    row |= _describe(found.scan)
+    for class_name, measure in ({} if mask is None else measure_classes(found.scan, mask, scheme)).items():
+        median_hu = measure["median_hu"]
+        row[f"{class_name}_ml"] = f"{measure['volume_ml']:.1f}"
+        row[f"{class_name}_hu"] = "" if median_hu is None else round(median_hu)
+    return Finding(row, found.problems, found.scan.fingerprint, make_thumbnail(str(row["case"]), found.scan, mask))
+
+
+def _describe(scan: Volume) -> dict[str, Any]:
+    geometry = {"size": format_sizes(scan.grid.shape), "spacing_mm": format_sizes(scan.grid.spacing_mm)}
+    return {**geometry, "axes": scan.grid.axes, "min_hu": int(scan.array.min()), "max_hu": int(scan.array.max())}
+
+
+def _report(findings: list[Finding], split: Split, output_dir: Path) -> None:
+    blank = dict.fromkeys((column for finding in findings for column in finding.row), "")
+    say(format_table([blank | finding.row | {"problems": len(finding.problems) or ""} for finding in findings]))
+    rows = (blank | finding.row | {"problems": " | ".join(map(str, finding.problems))} for finding in findings)
+    write_csv(output_dir / "check.csv", rows)
+    if sizes := sorted(Counter(split.folds.values()).items()):
+        say(f"Cases in each fold: {', '.join(f'{size} in fold {fold}' for fold, size in sizes)}")

@@ -1,0 +1,98 @@
+"""A data set given as a list of cases."""
+
+import os
+import re
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+
+from levelseg.data import names
+from levelseg.data.cases import Case, Listing
+from levelseg.data.folders import Folder
+from levelseg.data.list_formats import SUFFIXES, Row, read_rows
+from levelseg.errors import InputError
+from levelseg.terminal import count, say
+
+DEFAULT_NAME = "cases.csv"
+WHOLE_NUMBER = re.compile(r"(\d+)([.,]0*)?")
+
+
+def is_list(path: Path) -> bool:
+    return path.suffix.lower() in SUFFIXES and path.is_file()
+
+
+def find_cases(path: Path) -> Listing:
+    """From a list, from a folder's own cases.csv, or else from the names of a folder's files."""
+    if is_list(path):
+        return CaseList(path).pair()
+    found = Folder(path).pair()
+    own_list = path / DEFAULT_NAME
+    if not own_list.is_file() or holds_scores(own_list):
+        return found
+    listing = CaseList(own_list).pair()
+    listed = {case.image.resolve() for case in listing.cases}
+    if unlisted := [case.name for case in found.cases if case.image.resolve() not in listed]:
+        say(f"Leaving out {count(len(unlisted), 'labelled case')} that {own_list} does not list, such as {unlisted[0]}")
+    return listing
+
+
+def holds_scores(path: Path) -> bool:
+    """Whether this is the other cases.csv, which `levelseg evaluate` writes."""
+    return path.read_bytes().startswith(b"case,dice_")
+
+
+class CaseList:
+    """Paths in the list count from its folder. `root` is that folder, or the nearest one that holds every scan."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self._rows = path, read_rows(path)
+        if blank := [place for place, row in self._rows.items() if "image" not in row]:
+            raise InputError(path, f"{blank[0]} names no image; fill it in, or remove it")
+        self.scans = list(dict.fromkeys(self._locate(row["image"]) for row in self._rows.values()))
+        folder = self._locate(".")
+        within = all(folder in scan.parents for scan in self.scans)
+        self.root = folder if within else Path(os.path.commonpath([scan.parent for scan in self.scans]))
+
+    def pair(self) -> Listing:
+        listing = Listing()
+        places: dict[str | Path, str] = {}
+        for place, row in self._rows.items():
+            if "label" not in row:
+                listing.unlabelled.append(self._locate(row["image"]))
+                continue
+            try:
+                case = self._case(place, row)
+                for key in (case.name, case.image):
+                    if places.setdefault(key, place) != place:
+                        raise InputError(self.path, f"{places[key]} and {place} both list {key}; remove or rename one")
+                listing.cases.append(case)
+            except InputError as problem:
+                listing.problems.append(problem)
+        listing.cases = _sharing_folds(sorted(listing.cases, key=lambda case: case.name))
+        return listing
+
+    def name_of(self, scan: Path) -> str:
+        return names.case_name(scan.relative_to(self.root)) or self.root.name
+
+    def _case(self, place: str, row: Row) -> Case:
+        image, label = self._locate(row["image"]), self._locate(row["label"])
+        for file in (image, label):
+            if not file.exists():
+                raise InputError(
+                    self.path, f"{place} lists {file}, which does not exist; paths count from the list's folder"
+                )
+        name = row.get("case") or names.without_channel(self.name_of(image))
+        if PurePosixPath(name).is_absolute() or ".." in PurePosixPath(name).parts or "\\" in name:
+            raise InputError(self.path, f"{place} must give a case name that can be a file name, but has {name!r}")
+        number = WHOLE_NUMBER.fullmatch(row.get("fold", ""))
+        if "fold" in row and not number:
+            raise InputError(self.path, f"{place} must give a fold as a whole number from 0, but has {row['fold']!r}")
+        return Case(name, image, label, row.get("group", "").casefold() or None, int(number[1]) if number else None)
+
+    def _locate(self, cell: str) -> Path:
+        return Path(os.path.normpath(self.path.parent.resolve() / Path(cell.replace("\\", "/")).expanduser()))
+
+
+def _sharing_folds(cases: list[Case]) -> list[Case]:
+    """A case with no fold takes its group's, if that has one."""
+    folds = {case.group: case.fold for case in cases if case.group and case.fold is not None}
+    return [replace(case, fold=folds.get(case.group or "")) if case.fold is None else case for case in cases]

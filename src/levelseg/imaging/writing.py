@@ -1,0 +1,24 @@
+"""The one writer of masks."""
+
+from pathlib import Path
+
+import numpy as np
+
+from levelseg.errors import UsageError
+from levelseg.imaging import itk, nifti
+from levelseg.imaging.source import Source
+from levelseg.labels import LabelScheme
+
+SUFFIXES = (*nifti.SUFFIXES, ".nrrd", ".mha", ".dcm")
+
+
+def encode_mask(mask: np.ndarray, source: Source, scheme: LabelScheme, name: str) -> bytes:
+    """The content of a file of this name that holds `mask` with the geometry of `source`."""
+    name = name.lower()
+    if not name.endswith(SUFFIXES):
+        raise UsageError(f"a mask's name must end in one of {', '.join(SUFFIXES)}, but is {name}")
+    if name.endswith(nifti.SUFFIXES):
+        return nifti.encode(mask, source, compress=name.endswith(".gz"))
+    if name.endswith(".dcm"):
+        return source.encode_dicom_seg(mask, scheme)
+    return itk.encode(mask, source.grid, Path(name).suffix)

@@ -1,0 +1,55 @@
+"""Writing one mask, unless the one that is there is current or must be kept."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from levelseg.errors import InputError
+from levelseg.files import digest, file_digest, write_bytes
+from levelseg.imaging import Source
+from levelseg.inference.segmenter import Segmentation
+from levelseg.receipts import Receipt, read_receipt
+
+Row = dict[str, Any]
+
+
+def bring_up_to_date(output: Path, source: Source, model: str, segment: Callable[[Source], Segmentation]) -> Row:
+    """Gives the cells of the mask's row in the results. `model` is a hash of the weights and settings."""
+    scan, scan_path = source.content_digest(), digest(str(source.path.resolve()))
+    existing = _digest_if_present(output)
+    if existing:
+        receipt = read_receipt(output)
+        if receipt is None:
+            return _kept("levelseg did not write this mask")
+        if receipt.scan != scan and receipt.scan_path != scan_path:
+            raise InputError(
+                source.path, f"{output} is the mask of another scan of this name; name another output folder"
+            )
+        if existing not in (receipt.mask, receipt.replaces):
+            return _kept("the mask was edited after it was written")
+        if (existing, scan, model) == (receipt.mask, receipt.scan, receipt.model):
+            return {"status": "skipped", **receipt.findings}
+    mask = segment(source)
+    content, findings = mask.encode(output.name), _findings(mask)
+    if _digest_if_present(output) != existing:
+        return _kept("the mask was edited while its scan was being segmented")
+    written = hashlib.sha256(content).hexdigest()
+    Receipt(written, existing, scan, scan_path, model, asdict(mask.label_scheme), findings).write(output)
+    write_bytes(output, content)
+    return {"status": "done", **findings}
+
+
+def _findings(mask: Segmentation) -> Row:
+    volumes = {f"{name}_ml": f"{volume:.2f}" for name, volume in mask.volumes_ml.items()}
+    flags = {"flags": " ".join(mask.flags), "flag_reasons": "; ".join(mask.flags.values())}
+    return {**flags, **volumes, "training_case": mask.is_training_case}
+
+
+def _kept(cause: str) -> Row:
+    return {"status": "kept", "cause": f"{cause}; delete it to segment the scan again"}
+
+
+def _digest_if_present(path: Path) -> str | None:
+    return file_digest(path) if path.exists() else None

@@ -1,0 +1,97 @@
+import json
+
+import pytest
+
+from levelseg.data import Case, FoldsByName, Split
+from levelseg.data.lists import find_cases
+from levelseg.errors import InputError
+from tests.helpers import touch
+
+CLEAN = "case,image,label,group,fold\n007,ct/é 1.nii,gt/x.nii,P1,3\nb,ct/2.nii,gt/y.nii,P1,\nc,ct/3.nii,gt/z.nii,,0\n"
+SAVED = {
+    "clean": CLEAN,
+    "byte order mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "old Mac": CLEAN.replace("\n", "\r"),
+    "semicolons": CLEAN.replace(",", ";"),
+    "sep line": "sep=;\n" + CLEAN.replace(",", ";"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "spaces": CLEAN.replace(",", " , "),
+    "all quoted": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()),
+    "title and empty rows": "Kidney study, 2026,,,\n,,,,\n" + CLEAN.replace("\nb", "\n\n,,,,\nb") + ",,,,\n",
+    "empty columns": "".join(f",{line},,\n" for line in CLEAN.splitlines()),
+    "other column": "".join(f"{line},notes\n" for line in CLEAN.splitlines()),
+    "other headings": CLEAN.replace("case,image,label,group,fold", "Case ID,Image Path,SEGMENTATION,patient_id,Fold"),
+    "folds as decimals": CLEAN.replace(",", ";").replace(";3\n", ";3,0\n").replace(";0\n", ";0.00\n"),
+    "backslashes": CLEAN.replace("/", "\\"),
+    "group in another case": CLEAN.replace("P1,\n", "p1,\n"),
+}
+
+
+@pytest.fixture
+def root(tmp_path):
+    touch(tmp_path, "ct/é 1.nii", "ct/2.nii", "ct/3.nii", "gt/x.nii", "gt/y.nii", "gt/z.nii")
+    return tmp_path
+
+
+def listed(root, content, name="list.csv"):
+    (root / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    listing = find_cases(root / name)
+    if listing.problems:
+        raise listing.problems[0]
+    return listing.cases
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_a_list_reads_the_same_however_it_was_saved(root, way):
+    assert listed(root, SAVED[way]) == [
+        Case("007", root / "ct/é 1.nii", root / "gt/x.nii", "p1", 3),
+        Case("b", root / "ct/2.nii", root / "gt/y.nii", "p1", 3),
+        Case("c", root / "ct/3.nii", root / "gt/z.nii", None, 0),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (CLEAN.encode("cp1252"), "save it as CSV UTF-8"),
+        (CLEAN.encode("utf-16"), "save it as CSV UTF-8"),
+        (CLEAN.partition("\n")[2], "no line names an image column"),
+        ("image,label\n", "lists no case"),
+        (CLEAN.replace("group", "grup"), "'grup'; did you mean group"),
+        (CLEAN.replace("fold", "patient"), "two group columns"),
+        (CLEAN.replace(",3\n", ",1.5\n"), "line 2 must give a fold"),
+        (CLEAN.replace("ct/2", "ct/9"), "line 3 lists .*9.nii, which does not exist"),
+        (CLEAN.replace("ct/2.nii", ""), "line 3 names no image"),
+        (CLEAN.replace("ct/2", "ct/3"), "line 3 and line 4 both list"),
+        (CLEAN.replace("\nb,", "\nc,"), "line 3 and line 4 both list c"),
+        (CLEAN.replace("\nb,", "\n../b,"), "can be a file name"),
+        (CLEAN.replace("\nb,", "\nb,b,").replace("P1,\n", "P1,1\n"), "line 3 has more cells"),
+    ],
+)
+def test_an_ambiguous_list_is_refused_with_the_cause(root, content, message):
+    with pytest.raises(InputError, match=f"list.csv: .*{message}"):
+        listed(root, content)
+
+
+def test_a_workbook_is_refused_with_the_cure(root):
+    with pytest.raises(InputError, match="save it as CSV UTF-8"):
+        listed(root, b"PK", "list.xlsx")
+
+
+def test_monais_data_list_keeps_its_validation_cases_in_fold_0(root):
+    training, validation = (
+        [{"image": ["./ct/2.nii"], "label": "./gt/y.nii"}],
+        [{"image": "ct/3.nii", "label": "gt/z.nii"}],
+    )
+    cases = listed(root, json.dumps({"training": training, "validation": validation, "test": ["a"]}), "list.json")
+    assert [(case.name, case.fold) for case in cases] == [("2", 1), ("3", 0)]
+    assert [case.fold for case in listed(root, json.dumps(training + validation), "list.json")] == [None, None]
+
+
+def test_a_folders_own_list_decides_and_a_patient_stays_in_one_fold(tmp_path, capsys):
+    touch(tmp_path, *(f"{number}{suffix}.nii" for number in range(7) for suffix in ("", "_seg")))
+    rows = (f"{number}.nii,{number}_seg.nii,patient {number // 3}\n" for number in range(6))
+    (tmp_path / "cases.csv").write_text("image,label,patient\n" + "".join(rows))
+    folds = list(Split(tmp_path, 0, FoldsByName()).folds.values())
+    assert len(set(folds[:3])) == len(set(folds[3:])) == 1 and len(folds) == 6 and folds[0] != folds[3]
+    assert "Leaving out 1 labelled case" in capsys.readouterr().out
