@@ -106,8 +106,8 @@ def write_csv(path: Path, rows: Iterable[Mapping[str, Any]]) -> None:
 def read_csv(path: Path) -> list[dict[str, str]]:
     """Read a table that `write_csv` wrote."""
     with path.open(newline="", encoding="utf-8-sig") as stream:
-        rows = csv.DictReader(stream, restval="")
-        return [{column: cell.removeprefix("'") for column, cell in row.items()} for row in rows]
+        rows = csv.DictReader(stream, restval="", restkey="extra")
+        return [{column: str(cell).removeprefix("'") for column, cell in row.items()} for row in rows]
 
 
 def file_digest(path: Path) -> str:

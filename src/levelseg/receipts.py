@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from levelseg.errors import InputError
 from levelseg.files import digest, file_digest, read_json, write_json
 
 FOLDER = ".levelseg"
@@ -37,7 +38,10 @@ class Receipt:
 
 def read_receipt(mask: Path) -> Receipt | None:
     place = _place(mask)
-    return Receipt(**read_json(place)) if place.exists() else None
+    try:
+        return Receipt(**read_json(place)) if place.exists() else None
+    except TypeError as error:
+        raise InputError(place, f"is not a record of {mask.name} that this levelseg can read") from error
 
 
 def is_uncorrected(mask: Path) -> bool:

@@ -52,3 +52,11 @@ class Run:
 
     def validation_mask(self, case: str) -> Path:
         return self.validation / f"{case}_seg.nii.gz"
+
+
+def refuse_writing_into_run(output_dir: Path) -> None:
+    """Scores and figures have the same file names as a run's own."""
+    folder = output_dir.resolve()
+    run = Run(folder.parent if folder == Run(folder.parent).validation else folder)
+    if run.record_file.exists():
+        raise UsageError(f"{output_dir}: holds a run's own results; name another output folder")

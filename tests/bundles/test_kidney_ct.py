@@ -1,4 +1,3 @@
-
 import pytest
 import torch
 from monai.bundle import ConfigWorkflow, ckpt_export, verify_net_in_out
@@ -83,6 +82,7 @@ def test_the_bundle_command_trains_as_levelseg_does_and_evaluates(data, short_ru
         ("training", ["--cache_dir", "2024_01"], "type it as --cache_dir \"'2024_01'\""),
         ("training", ["--fold", 9], "fold must be 0 to 4"),
         ("training", ["--overlap", 2], "overlap must be"),
+        ("trainig", [], "did you mean training?"),
         ("train", [], "train is a section"),
     ],
 )

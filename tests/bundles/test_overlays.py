@@ -29,7 +29,7 @@ def test_cysts_need_the_kits23_overlay_and_count_in_nested_regions(data, tmp_pat
     assert "holds the value 3" in only_error(capsys)
     assert train(cysts, tmp_path / "run", "--recipe", "kits23") == 0
     assert "val_dice_cyst" in read_csv(tmp_path / "run" / "history.csv")[0]
-    assert train(cysts, tmp_path / "mapped", "--label_map", "{3: 1}") == 0
+    assert train(cysts, tmp_path / "mapped", "--label_map", "{3:1}") == 0
 
     assert levelseg("evaluate", data, cysts, tmp_path / "scores", "--recipe", "kits23") == 0
     row = read_csv(tmp_path / "scores" / "cases.csv")[1]

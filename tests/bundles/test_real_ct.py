@@ -37,6 +37,7 @@ def test_every_file_gets_a_mask_or_a_refusal(run, tmp_path):
     rows = segment_everything(run, tmp_path)
     others = ["dicom/kits_00000_arterial_5mm", "other_scans/case_00000_late.nii.gz"]
     expected = dict.fromkeys([*ARTERIAL, *DOUBTFUL, *others], "done") | dict.fromkeys(REFUSED, "failed")
+    expected["nibabel/standard.nii.gz"] = "ignored"  # It holds only 0 and 255.
     assert {name: row["status"] for name, row in rows.items()} == expected
     assert all(cause in rows[name]["cause"] for name, cause in REFUSED.items())
     assert rows["dicom/kits_00000_arterial_5mm"]["output"].endswith("_seg.dcm")

@@ -46,3 +46,10 @@ def test_links_are_followed_but_not_in_circles(tmp_path):
     (tmp_path / "data" / "linked").symlink_to(tmp_path / "store")
     (tmp_path / "data" / "loop").symlink_to(tmp_path / "data")
     assert [scan.name for scan in Folder(tmp_path / "data").scans] == ["b.nii", "a.nii"]
+
+
+def test_a_run_folder_inside_the_data_is_not_data(tmp_path):
+    touch(
+        tmp_path, "a.nii", "a_seg.nii", "runs/1/run.json", "runs/1/configs/train.yaml", "runs/1/validation/a_seg.nii.gz"
+    )
+    assert Folder(tmp_path).labels == [tmp_path / "a_seg.nii"]

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from levelseg.data import Case, FoldsByName, Split
+from levelseg.data import Case, FoldsByName, ShuffledFolds, Split
 from levelseg.data.lists import find_cases
 from levelseg.errors import InputError
 from tests.helpers import touch
@@ -22,6 +22,9 @@ SAVED = {
     "other column": "".join(f"{line},notes\n" for line in CLEAN.splitlines()),
     "other headings": CLEAN.replace("case,image,label,group,fold", "Case ID,Image Path,SEGMENTATION,patient_id,Fold"),
     "folds as decimals": CLEAN.replace(",", ";").replace(";3\n", ";3,0\n").replace(";0\n", ";0.00\n"),
+    "accents as macOS types them": CLEAN.replace("é", "e\u0301"),
+    "a comment": CLEAN.replace("\nb,", "\n# added in May\nb,"),
+    "another word for the group": CLEAN.replace("group", "Subject Code"),
     "backslashes": CLEAN.replace("/", "\\"),
     "group in another case": CLEAN.replace("P1,\n", "p1,\n"),
 }
@@ -64,6 +67,7 @@ def test_a_list_reads_the_same_however_it_was_saved(root, way):
         (CLEAN.replace("ct/2.nii", ""), "line 3 names no image"),
         (CLEAN.replace("ct/2", "ct/3"), "line 3 and line 4 both list"),
         (CLEAN.replace("\nb,", "\nc,"), "line 3 and line 4 both list c"),
+        (CLEAN.replace("\nb,", '\n"b\nc",'), "can be a file name"),
         (CLEAN.replace("\nb,", "\n../b,"), "can be a file name"),
         (CLEAN.replace("\nb,", "\nb,b,").replace("P1,\n", "P1,1\n"), "line 3 has more cells"),
     ],
@@ -95,3 +99,21 @@ def test_a_folders_own_list_decides_and_a_patient_stays_in_one_fold(tmp_path, ca
     folds = list(Split(tmp_path, 0, FoldsByName()).folds.values())
     assert len(set(folds[:3])) == len(set(folds[3:])) == 1 and len(folds) == 6 and folds[0] != folds[3]
     assert "Leaving out 1 labelled case" in capsys.readouterr().out
+
+
+def test_a_row_from_another_place_moves_no_old_case(tmp_path):
+    def folds(*cases):
+        touch(
+            tmp_path, "lists/a.csv", *(f"{case}/{name}.nii" for case in cases for name in ("imaging", "segmentation"))
+        )
+        rows = (f"../{case}/imaging.nii,../{case}/segmentation.nii\n" for case in cases)
+        (tmp_path / "lists" / "a.csv").write_text("image,label\n" + "".join(rows))
+        return Split(tmp_path / "lists" / "a.csv", 0, FoldsByName()).folds
+
+    assert folds("site1/p1", "site1/p2").items() < folds("site1/p1", "site1/p2", "site2/p1").items()
+
+
+def test_a_listed_fold_outranks_a_published_one_and_no_row_or_column_vanishes(root, capsys):
+    (case,) = listed(root, "case,image,label,fold,age\n#1,ct/2.nii,gt/y.nii,3,61\n")
+    assert ShuffledFolds("#{}", cases=2, seed=0)(case) == 3
+    assert "passing over the columns age" in capsys.readouterr().out

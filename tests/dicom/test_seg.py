@@ -111,7 +111,9 @@ def test_a_mask_that_does_not_fit_is_refused(tmp_path, options, cause):
 
 
 def test_a_malformed_code_is_refused(tmp_path):
-    scheme = dataclasses.replace(SCHEME, dicom_codes={"kidney": {"category": ["1", "SCT", "x" * 65]}})
+    scheme = dataclasses.replace(
+        SCHEME, dicom_codes={"kidney": {"category": ["1", "SCT", "x" * 65], "type": ["1", "SCT", "x"]}}
+    )
     with pytest.raises(InputError, match="category of kidney in dicom_codes"):
         write_seg(tmp_path, scheme=scheme)
 

@@ -1,3 +1,5 @@
+import shutil
+
 import nibabel as nib
 import numpy as np
 import pytest
@@ -64,3 +66,29 @@ def test_two_real_annotations_agree_as_recorded(tmp_path):
         [float(row["dice_kidney_and_tumour"]), float(row["dice_tumour"])] for row in read_csv(tmp_path / "cases.csv")
     ]
     np.testing.assert_allclose(scores, [[0.965, 0.894], [0.963, 0.693]], atol=5e-4)
+
+
+def test_a_models_masks_are_truth_only_once_corrected_and_then_not_the_models(run, data, tmp_path, capsys):
+    scans = shutil.copytree(data, tmp_path / "scans", ignore=shutil.ignore_patterns("segmentation*"))
+    assert levelseg("segment", run, scans, scans) == levelseg("segment", run, data, tmp_path / "masks") == 0
+    assert levelseg("evaluate", tmp_path / "masks", scans, tmp_path / "out") == 1
+    assert "nobody has corrected" in only_error(capsys)
+
+    shutil.copy(data / "case_00000" / "segmentation.nii.gz", scans / "case_00000" / "imaging_seg.nii.gz")
+    assert levelseg("evaluate", tmp_path / "masks", scans, tmp_path / "out") == 0
+    assert read_csv(tmp_path / "out" / "cases.csv") == read_csv(run / "validation" / "cases.csv")[:1]
+    assert levelseg("evaluate", scans, data, tmp_path / "out") == 0
+    assert [row["edited"] for row in read_csv(tmp_path / "out" / "cases.csv")] == ["True"] + ["False"] * 5
+    assert "Not the model's score" in capsys.readouterr().out
+
+
+def test_one_cases_folder_pairs_with_its_one_mask(run, data, tmp_path):
+    assert levelseg("segment", run, data / "case_00000", tmp_path / "masks") == 0
+    assert levelseg("evaluate", tmp_path / "masks", data / "case_00000", tmp_path / "out") == 0
+    assert read_csv(tmp_path / "out" / "cases.csv") == read_csv(run / "validation" / "cases.csv")[:1]
+
+
+def test_other_peoples_results_and_a_runs_own_are_not_replaced(run, data, tmp_path):
+    (tmp_path / "summary.json").write_text("{}")
+    assert [levelseg("evaluate", data, data, out) for out in (tmp_path, run / "validation")] == [2, 2]
+    assert (tmp_path / "summary.json").read_text() == "{}"

@@ -41,8 +41,21 @@ def test_reading_leaves_the_callers_image_alone():
         np.where(CT <= -1000, -2000, CT + 1024),
         np.where(CT <= -1000, -1024, CT + 1024),
         CT - 1024,
+        CT.clip(-128, 127).astype(np.int16),
+        np.where(CT <= -1000, -1024, (CT - CT.mean()) / CT.std()),
     ],
-    ids=["0-255", "0-1", "z-score", "our z-score", "no intercept", "and padding", "and air", "intercept twice"],
+    ids=[
+        "0-255",
+        "0-1",
+        "z-score",
+        "our z-score",
+        "no intercept",
+        "and padding",
+        "and air",
+        "intercept twice",
+        "one byte",
+        "padded z-score",
+    ],
 )
 def test_other_units_are_refused_with_their_range(array):
     with pytest.raises(InputError, match=f"not in Hounsfield units: its values range from {array.min():.4g} to"):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from levelseg.data import Folder
-from levelseg.files import read_csv
+from levelseg.files import read_csv, write_csv
 from levelseg.inference import outputs
 from tests.helpers import levelseg, only_error, voxels, write
 
@@ -147,3 +147,15 @@ def test_a_full_disk_stops_the_batch_and_the_same_command_goes_on(run, segment, 
     (tmp_path / "out" / ".partial-left-by-a-kill.gz").touch()
     assert set(segment().values()) == {"done"}
     assert not list((tmp_path / "out").rglob(".partial*"))
+
+
+def test_a_scan_that_is_named_like_a_label_map_is_segmented(segment, scans):
+    (scans / "b.nii.gz").rename(scans / "smith_GT.nii.gz")
+    assert segment() == {"a.nii.gz": "done", "smith_GT.nii.gz": "done"}
+
+
+def test_a_column_of_the_users_notes_survives(segment, tmp_path):
+    segment()
+    table = tmp_path / "out" / "results.csv"
+    write_csv(table, [row | {"reviewed": "fine"} for row in read_csv(table)])
+    assert set(segment("--overlap", 0.1, column="reviewed").values()) == {"fine"}

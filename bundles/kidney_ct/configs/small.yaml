@@ -48,5 +48,5 @@ enhancement:
   levels: "$[(hu - @mean_hu) / @std_hu for hu in (35, 150, 330)]"
   gain_range: [0.55, 1.7]
   power_range: [0.3, 1.3]
-  prob: 0.7
+  prob: 0.7  # for a handful of cases; with twenty, 0.3 tells tumour from kidney sooner
 augmentation: ["@patch", "@enhancement", "@blur", "@noise", "@brightness", "@contrast", "@gamma"]

@@ -1,6 +1,7 @@
 """Parsing the command line."""
 
 import argparse
+import re
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
@@ -60,5 +61,7 @@ def to_overrides(options: dict[str, str | None]) -> dict[str, Any]:
 
 
 def _quoted(text: str) -> str:
-    """MONAI's references and expressions are not plain YAML."""
+    """MONAI's references and expressions are not plain YAML, and YAML would read the 3:1 of {3:1} in base 60."""
+    if text.startswith("{"):
+        return re.sub(r"(?<=\d):(?=-?\d)", ": ", text)
     return yaml.safe_dump(text) if text.startswith(("$", "@", "%")) else text

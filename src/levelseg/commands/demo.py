@@ -16,6 +16,8 @@ SEEDS = {"training": range(25), "held_out": range(1000, 1008)}
 # The slower loss goes first and turns the budget into steps, which the other then takes too.
 LOSSES = ("lsf_gac", "baseline")
 MAX_STEPS = 2000
+# The recipe's own value is for a handful of cases. Twenty bring most of that variety themselves.
+SETTINGS = {"enhancement#prob": 0.3}
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -66,7 +68,9 @@ def _train_both(folder: Path, time_budget: str) -> dict[str, Path]:
         if Run(run_dir).is_finished():
             say(f"Already finished: {run_dir}")
         else:
-            train("kidney_ct", folder / "phantoms" / "training", run_dir, ["small"], {"loss": loss, **length})
+            train(
+                "kidney_ct", folder / "phantoms" / "training", run_dir, ["small"], {"loss": loss, **length, **SETTINGS}
+            )
         schedule = Run(run_dir).record()["schedule"]
         length = {"max_steps": schedule["steps"], "val_interval": schedule["val_interval"]}
     return runs

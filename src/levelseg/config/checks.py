@@ -58,6 +58,18 @@ def check_kinds(config: Mapping[str, Any], base: Mapping[str, Any]) -> None:
             raise UsageError(f"{key} must be {kind}, but is {value!r}")
 
 
+def check_ranges(config: Mapping[str, Any]) -> None:
+    """MONAI trains on without a word where a window is upside down or a probability is 5."""
+    for key, value in walk(config):
+        numbers = all(type(each) in (int, float) for each in (value if isinstance(value, list) else [value]))
+        if numbers and key.endswith("prob") and not (isinstance(value, int | float) and 0 <= value <= 1):
+            raise UsageError(f"{key} must be a probability from 0 to 1, but is {value}")
+        if numbers and key == "window_hu" and not (len(value) == 2 and value[0] < value[1]):
+            raise UsageError(f"{key} must be [low, high], but is {value}")
+        if numbers and key == "std_hu" and value <= 0:
+            raise UsageError(f"{key} must be above 0, but is {value}")
+
+
 def check_components(config: Mapping[str, Any], full_name: Callable[[str], Any]) -> None:
     """Each `_target_` must exist, and take the arguments beside it."""
     for key, node in walk(config):

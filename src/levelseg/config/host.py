@@ -8,7 +8,7 @@ from types import TracebackType
 from typing import Any
 
 from levelseg.config.bundles import read_config
-from levelseg.config.checks import as_meant, check_components, check_keys, check_kinds
+from levelseg.config.checks import as_meant, check_components, check_keys, check_kinds, check_ranges, require_known
 from levelseg.config.references import PATH_KEYS
 from levelseg.config.snapshot import Snapshot
 from levelseg.errors import UsageError, report
@@ -21,6 +21,7 @@ def prepare(base_name: str) -> None:
     if _is_bundle_command():
         sys.excepthook = _exit_with_one_line
         _refuse_paths_that_fire_changed(config, sys.argv)
+    require_known([workflow.run_id], config, "step to run")
     if isinstance(config.get(workflow.run_id), dict):
         raise UsageError(f"{workflow.run_id} is a section of the config; the step to run is training or inference")
     bundle = workflow.config_root_path.resolve().parent
@@ -30,6 +31,7 @@ def prepare(base_name: str) -> None:
     base = as_meant(read_config(workflow.config_root_path / f"{base_name}.yaml"))
     check_keys(config, base)
     check_kinds(config, base)
+    check_ranges(config)
     locator = workflow.parser.locator
     check_components(config, lambda name: (module := locator.get_component_module_name(name)) and f"{module}.{name}")
     workflow.parser.set(config | {"snapshot": Snapshot(config, bundle)})

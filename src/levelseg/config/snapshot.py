@@ -18,6 +18,12 @@ class Snapshot:
         self.config["snapshot"] = None
         self.bundle = bundle
 
+    def value(self, key: str) -> Any:
+        """What a plain key holds, with references and expressions worked out."""
+        from monai.bundle import ConfigParser
+
+        return ConfigParser(copy.deepcopy(closure(self.config, [key, "imports"]))).get_parsed_content(key)
+
     def describe(self, key: str) -> dict[str, Any]:
         """All the settings that decide what `key` does."""
         return without_places(closure(self.config, [key]))

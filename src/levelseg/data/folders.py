@@ -1,7 +1,7 @@
 """Finding scans and label maps under a folder, and pairing them by name."""
 
+import math
 import os
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -10,8 +10,12 @@ from levelseg.data import names
 from levelseg.data.cases import Case, Listing
 from levelseg.errors import InputError, UsageError
 from levelseg.imaging.dicom_files import is_dicom
-from levelseg.imaging.reading import split_suffix
-from levelseg.receipts import is_uncorrected
+from levelseg.imaging.reading import open_source, split_suffix
+from levelseg.receipts import is_uncorrected, read_receipt
+from levelseg.runs import Run
+
+# Noise keeps a CT from compressing anywhere near this far.
+MIN_SCAN_BYTES_PER_VOXEL = 0.05
 
 
 class Folder:
@@ -26,11 +30,18 @@ class Folder:
         self.labels = [image for image in self.images if names.is_label(image.relative_to(self.root))]
         self.scans = sorted(set(self.images) - set(self.labels)) if path.is_dir() else self.images
 
+    def doubtful_labels(self) -> list[Path]:
+        """Files that are named like label maps, but belong to no scan and are large enough to be one."""
+        labels = self.by_case(self.labels)
+        scans = align_names(self.by_case(self.scans), labels)
+        unpaired = (path for name, paths in labels.items() if name not in scans for path in paths)
+        return [path for path in unpaired if read_receipt(path) is None and _could_be_scan(path)]
+
     def by_case(self, paths: Iterable[Path]) -> dict[str, list[Path]]:
         grouped = defaultdict(list)
         for path in paths:
             name = names.case_name(path.relative_to(self.root)) or self.root.resolve().name
-            grouped[unicodedata.normalize("NFC", name)].append(path)  # macOS stores accents apart from letters.
+            grouped[name].append(path)
         return dict(grouped)
 
     def pair(self) -> Listing:
@@ -65,6 +76,15 @@ def only(name: str, paths: list[Path]) -> Path:
     return paths[0]
 
 
+def _could_be_scan(path: Path) -> bool:
+    try:
+        source = open_source(path)
+    except InputError:
+        return False
+    stored_bytes = sum(file.stat().st_size for file in source.files if file.exists())
+    return not source.segment_names and stored_bytes > MIN_SCAN_BYTES_PER_VOXEL * math.prod(source.grid.shape)
+
+
 def _walk(root: Path) -> Iterator[Path]:
     def fail(error: OSError) -> None:
         raise error
@@ -90,7 +110,8 @@ def _is_whole_image(file: Path) -> bool:
 
 def _is_worth_entering(parent: Path, name: str) -> bool:
     folder = parent / name
-    if name.startswith(".") or name == "__MACOSX":
+    is_run = Run(folder).record_file.exists() and Run(folder).configs.exists()
+    if name.startswith(".") or name == "__MACOSX" or is_run:
         return False
     leads_back_up = folder.is_symlink() and any(folder.samefile(above) for above in folder.absolute().parents)
     return not leads_back_up

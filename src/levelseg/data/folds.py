@@ -25,7 +25,7 @@ class FoldsByName:
 class ShuffledFolds(FoldsByName):
     """A published split: numbered cases are shuffled and dealt out in turn, and then some are left out.
 
-    A case that is not among them falls back on its name.
+    A case that is not among them falls back on its name, and a fold or a group in a case list comes first.
     """
 
     def __init__(self, name_format: str, cases: int, seed: int, left_out: Sequence[int] = (), folds: int = 5) -> None:
@@ -39,4 +39,6 @@ class ShuffledFolds(FoldsByName):
 
     def __call__(self, case: Case) -> int | None:
         """None for a case that is left out."""
-        return self.published.get(case.name.rpartition("/")[2], super().__call__(case))
+        published = self.published.get(case.name.rpartition("/")[2], super().__call__(case))
+        listed = case.fold is not None or case.group is not None
+        return super().__call__(case) if listed and published is not None else published

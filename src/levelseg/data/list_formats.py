@@ -8,6 +8,7 @@ from typing import Any
 
 from levelseg.errors import InputError, suggestion
 from levelseg.files import read_json
+from levelseg.terminal import say
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".xlsx", ".xls", ".ods", ".numbers")
 DELIMITERS = ",;\t|"
@@ -15,7 +16,7 @@ COLUMNS = {
     "image": ("image", "images", "imaging", "scan"),
     "label": ("label", "labels", "segmentation", "mask"),
     "case": ("case",),
-    "group": ("group", "patient", "subject"),
+    "group": ("group", "patient", "subject", "pid", "mrn"),
     "fold": ("fold",),
 }
 ROLES = {spelling: role for role, spellings in COLUMNS.items() for spelling in spellings}
@@ -34,7 +35,7 @@ def read_rows(path: Path) -> dict[str, Row]:
 
 def _csv_rows(path: Path) -> Iterator[tuple[str, Row]]:
     try:
-        lines = path.read_text(encoding="utf-8-sig").split("\n")
+        lines = path.read_text(encoding="utf-8-sig").splitlines(keepends=True)
     except UnicodeDecodeError as error:
         raise InputError(path, f"is not UTF-8 text, from byte {error.start} on; save it as CSV UTF-8") from error
     try:
@@ -42,6 +43,10 @@ def _csv_rows(path: Path) -> Iterator[tuple[str, Row]]:
         reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True)
         header = next(reader)
         roles = _roles(path, header)
+        if unused := [
+            column.strip() for column, role in zip(header, roles, strict=True) if column.strip() and not role
+        ]:
+            say(f"{path}: passing over the columns {', '.join(unused)}; to keep patients together, name theirs group")
         for cells in reader:
             place = f"line {start + reader.line_num}"
             if any(cell.strip() for cell in cells[len(header) :]):
@@ -49,7 +54,8 @@ def _csv_rows(path: Path) -> Iterator[tuple[str, Row]]:
                     path, f"{place} has more cells than the header; put quotes round a cell with {delimiter!r}"
                 )
             row = {role: cell.strip() for role, cell in zip(roles, cells, strict=False) if role and cell.strip()}
-            if row and cells != header and not cells[0].startswith("#"):
+            is_comment = "image" not in row and "".join(cells).startswith("#")
+            if row and cells != header and not is_comment:
                 yield place, row
     except csv.Error as error:
         raise InputError(path, f"is not valid CSV: {error}") from error
@@ -104,4 +110,5 @@ def _roles(path: Path, header: Iterable[str]) -> list[str | None]:
 
 def _plain(column: str) -> str:
     """`Patient ID` is `patient`, and `image_path` is `image`."""
-    return re.sub("(id|path|file|filename|name)$", "", re.sub(r"[\W_]", "", column.casefold()))
+    word = re.sub(r"[\W_]", "", column.casefold())
+    return word if word in ROLES else re.sub("(id|number|no|nr|code|path|file|filename|name)$", "", word)

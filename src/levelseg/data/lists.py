@@ -4,6 +4,7 @@ import os
 import re
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
+from unicodedata import normalize
 
 from levelseg.data import names
 from levelseg.data.cases import Case, Listing
@@ -20,13 +21,20 @@ def is_list(path: Path) -> bool:
     return path.suffix.lower() in SUFFIXES and path.is_file()
 
 
+def list_for(path: Path) -> Path | None:
+    """The list that a path is, or that a folder has at its top."""
+    if is_list(path):
+        return path
+    own = path / DEFAULT_NAME
+    return own if own.is_file() and not holds_scores(own) else None
+
+
 def find_cases(path: Path) -> Listing:
     """From a list, from a folder's own cases.csv, or else from the names of a folder's files."""
     if is_list(path):
         return CaseList(path).pair()
-    found = Folder(path).pair()
-    own_list = path / DEFAULT_NAME
-    if not own_list.is_file() or holds_scores(own_list):
+    found, own_list = Folder(path).pair(), list_for(path)
+    if own_list is None:
         return found
     listing = CaseList(own_list).pair()
     listed = {case.image.resolve() for case in listing.cases}
@@ -70,8 +78,18 @@ class CaseList:
         listing.cases = _sharing_folds(sorted(listing.cases, key=lambda case: case.name))
         return listing
 
-    def name_of(self, scan: Path) -> str:
+    def mask_name(self, scan: Path) -> str:
+        """The case that a mask stands for when `levelseg segment` has mirrored this list."""
         return names.case_name(scan.relative_to(self.root)) or self.root.name
+
+    def _own_name(self, scan: Path) -> str:
+        """Follows from the scan's path alone, so that another row cannot change its fold."""
+        folder = self._locate(".")
+        if folder in scan.parents:
+            name = names.case_name(scan.relative_to(folder)) or folder.name
+        else:
+            name = "/".join(names.case_name(scan.relative_to(scan.anchor)).split("/")[-2:])
+        return names.without_channel(name)
 
     def _case(self, place: str, row: Row) -> Case:
         image, label = self._locate(row["image"]), self._locate(row["label"])
@@ -80,16 +98,30 @@ class CaseList:
                 raise InputError(
                     self.path, f"{place} lists {file}, which does not exist; paths count from the list's folder"
                 )
-        name = row.get("case") or names.without_channel(self.name_of(image))
-        if PurePosixPath(name).is_absolute() or ".." in PurePosixPath(name).parts or "\\" in name:
+        name = normalize("NFC", row.get("case", "")) or self._own_name(image)
+        if (
+            PurePosixPath(name).is_absolute()
+            or ".." in PurePosixPath(name).parts
+            or "\\" in name
+            or not name.isprintable()
+        ):
             raise InputError(self.path, f"{place} must give a case name that can be a file name, but has {name!r}")
         number = WHOLE_NUMBER.fullmatch(row.get("fold", ""))
         if "fold" in row and not number:
             raise InputError(self.path, f"{place} must give a fold as a whole number from 0, but has {row['fold']!r}")
-        return Case(name, image, label, row.get("group", "").casefold() or None, int(number[1]) if number else None)
+        return Case(
+            name,
+            image,
+            label,
+            normalize("NFC", row.get("group", "")).casefold() or None,
+            int(number[1]) if number else None,
+        )
 
     def _locate(self, cell: str) -> Path:
-        return Path(os.path.normpath(self.path.parent.resolve() / Path(cell.replace("\\", "/")).expanduser()))
+        """macOS types an accent apart from its letter, and other systems as one character."""
+        spellings = (text.replace("\\", "/") for text in (cell, normalize("NFC", cell), normalize("NFD", cell)))
+        paths = [Path(os.path.normpath(self.path.parent.resolve() / Path(text).expanduser())) for text in spellings]
+        return next((path for path in paths if path.exists()), paths[0])
 
 
 def _sharing_folds(cases: list[Case]) -> list[Case]:

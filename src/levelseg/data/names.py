@@ -2,6 +2,7 @@
 
 import re
 from pathlib import PurePath
+from unicodedata import normalize
 
 from levelseg.imaging.reading import split_suffix
 
@@ -39,7 +40,7 @@ def case_name(path: PurePath) -> str:
     stem, _ = split_suffix(path.name)
     for pattern in (LABEL_ENDING, IMAGE_ENDING, LABEL_START, IMAGE_START):
         stem = pattern.sub("", stem)
-    return "/".join([*folders, stem] if stem else folders)
+    return normalize("NFC", "/".join([*folders, stem] if stem else folders))  # macOS stores accents apart.
 
 
 def without_channel(name: str) -> str:

@@ -12,10 +12,9 @@ from pydicom import Dataset
 
 from levelseg.dicom import tags
 from levelseg.errors import InputError
-from levelseg.imaging.grid import Grid
+from levelseg.imaging.grid import LPS_TO_RAS, Grid
 from levelseg.imaging.source import checked_grid, checked_shape
 
-LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 SAME_POSITION_MM = 0.01
 # Some scanners write positions with one decimal.
 ROUNDING_MM = 0.11

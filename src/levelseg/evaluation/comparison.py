@@ -13,12 +13,13 @@ from levelseg.labels import LabelScheme
 from levelseg.reports.curves import draw_curves
 from levelseg.reports.panel import draw_panel
 from levelseg.reports.table import draw_table, format_table
-from levelseg.runs import Run
+from levelseg.runs import Run, refuse_writing_into_run
 from levelseg.terminal import count, say
 
 
 def compare(run_dirs: Sequence[Path], output_dir: Path, case: str | None = None) -> None:
     """The panel shows `case`, or else the validation case on which the runs score in the middle."""
+    refuse_writing_into_run(output_dir)
     runs = _open_runs(run_dirs)
     first = next(iter(runs.values()))
     scheme, cases = _labels(first), _validation_cases(first)

@@ -16,7 +16,9 @@ from levelseg.terminal import count, say
 FORMAT = 1
 
 
-def score_case(name: str, prediction: np.ndarray, truth: np.ndarray, scheme: LabelScheme, seen: bool) -> dict[str, Any]:
+def score_case(
+    name: str, prediction: np.ndarray, truth: np.ndarray, scheme: LabelScheme, seen: bool, edited: bool = False
+) -> dict[str, Any]:
     """Dice for each region, their mean, and then Dice for each class that is no region."""
     box = bounding_box(prediction | truth) or (slice(0),) * truth.ndim
     prediction, truth = prediction[box], truth[box]
@@ -27,7 +29,8 @@ def score_case(name: str, prediction: np.ndarray, truth: np.ndarray, scheme: Lab
     regions = {f"dice_{region}": score(values) for region, values in scheme.region_values.items()}
     classes = {f"dice_{name}": score([value]) for value, name in enumerate(scheme.names) if value}
     classes = {column: value for column, value in classes.items() if column not in regions}
-    return {"case": name, **regions, "dice_mean": statistics.fmean(regions.values()), **classes, "training_case": seen}
+    marks = {"training_case": seen, "edited": edited}
+    return {"case": name, **regions, "dice_mean": statistics.fmean(regions.values()), **classes, **marks}
 
 
 def write_scores(rows: Sequence[dict[str, Any]], output_dir: Path, chosen_on_cases: bool = False) -> dict[str, Any]:
@@ -37,6 +40,7 @@ def write_scores(rows: Sequence[dict[str, Any]], output_dir: Path, chosen_on_cas
         "format": FORMAT,
         "cases": len(rows),
         "training_cases": sum(row["training_case"] for row in rows),
+        "edited_masks": sum(row["edited"] for row in rows),
         "weights_chosen_on_these_cases": chosen_on_cases,
         "mean": means,
     }
@@ -51,6 +55,8 @@ def write_scores(rows: Sequence[dict[str, Any]], output_dir: Path, chosen_on_cas
 
 def caveat(summary: dict[str, Any]) -> str:
     """Why these scores flatter the model, if they do."""
+    if summary["edited_masks"]:
+        return f"Not the model's score: {summary['edited_masks']} of these masks were edited after it wrote them."
     if summary["training_cases"]:
         return f"Not a held-out score: the model was trained on {summary['training_cases']} of these cases."
     return "Not a held-out score: the weights were chosen on these cases." * summary["weights_chosen_on_these_cases"]

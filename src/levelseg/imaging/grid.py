@@ -11,6 +11,8 @@ Box = tuple[slice, ...]
 
 # Headers hold float32. Spacings are rounded past that noise, so that one scan gives one result however it is stored.
 SPACING_DECIMALS = 5
+# DICOM and ITK count towards the left and the back.
+LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ import numpy as np
 from levelseg.errors import InputError
 
 AIR_HU = -1000
-MAX_LABEL = 32
+MAX_LABELS = 128
 MAX_HU = np.iinfo(np.int16).max
 
 
@@ -21,7 +21,7 @@ def to_hounsfield(path: Path, array: np.ndarray) -> np.ndarray:
         finite = array[np.isfinite(array)] if array.dtype.kind == "f" else array
         seen = f"range from {finite.min():.4g} to {finite.max():.4g}" if finite.size else "are all NaN or infinite"
         if _is_label_map(finite):
-            raise LabelMapError(path, f"is a label map, not a scan: its values {seen}")
+            raise LabelMapError(path, f"is not in Hounsfield units, and looks like a label map: its values {seen}")
         raise InputError(path, f"is not in Hounsfield units: its values {seen}, {cause}; use the original CT")
     if array.dtype.kind == "f":
         for plane in array.T if array.flags.f_contiguous else array:
@@ -32,10 +32,14 @@ def to_hounsfield(path: Path, array: np.ndarray) -> np.ndarray:
 
 def _is_label_map(values: np.ndarray) -> bool:
     """A few whole numbers, on a background of 0."""
-    if not values.size or values.min() != 0 or values.max() > MAX_LABEL:
+    if not values.size or values.min() != 0:
         return False
     labelled = values[values > 0]
-    return labelled.size < values.size / 2 and bool((np.abs(labelled - np.rint(labelled)) < 0.01).all())
+    return labelled.size < values.size / 2 and _few_whole_numbers(np.unique(labelled))
+
+
+def _few_whole_numbers(values: np.ndarray) -> bool:
+    return values.size <= MAX_LABELS and bool((np.abs(values - np.rint(values)) < 0.01).all())
 
 
 def _why_not_hounsfield(array: np.ndarray) -> str | None:
@@ -48,7 +52,9 @@ def _why_not_hounsfield(array: np.ndarray) -> str | None:
 
     if share(850, 1200) > 0.1:
         return "with tissue near 1000, as when the intercept was not applied"
-    if share(-1100, -50) < 0.005 or array.dtype.itemsize == 1:
+    in_one_byte = array.dtype.itemsize == 1 or (values.size and (values.min(), values.max()) == (-128, 127))
+    padded_z_scores = share(-990, -50) == 0 < share(-50, 20) and share(20, MAX_HU) == 0
+    if share(-1100, -50) < 0.005 or in_one_byte or padded_z_scores:
         return "with no air or fat, as in MR or in a scan that was windowed or normalised"
     if padding.mean() > 0.1 and share(-200, MAX_HU) < 0.1 and share(-1200, -800) > 0.5 and share(-20, 80) < 0.002:
         return "with tissue near −1000, as when the intercept was applied twice"

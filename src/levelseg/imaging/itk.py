@@ -9,12 +9,12 @@ import numpy as np
 from nibabel.affines import from_matvec, voxel_sizes
 
 from levelseg.errors import InputError
-from levelseg.imaging.grid import Grid
+from levelseg.imaging.grid import LPS_TO_RAS, Grid
 from levelseg.imaging.source import Source, checked_grid, checked_shape
 
 # Each suffix, and the single-file suffix of its format.
 SUFFIXES = {".nrrd": ".nrrd", ".nhdr": ".nrrd", ".mha": ".mha", ".mhd": ".mha"}
-LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
+
 MILLIMETRES_PER_UNIT = {"": 1.0, "mm": 1.0, "cm": 10.0, "m": 1000.0, "um": 0.001, "microns": 0.001}
 HEADER_BYTES = 2**16
 

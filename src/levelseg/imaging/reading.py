@@ -51,6 +51,8 @@ def open_source(image: Readable) -> Source:
         return image
     if isinstance(image, nibabel.Nifti1Pair):
         return nifti.NiftiInMemory(image)
+    if not isinstance(image, str | PathLike):
+        raise InputError(type(image).__name__, "has no geometry; give a path, or a nibabel image with its affine")
     path = Path(image)
     suffix = split_suffix(path.name)[1]
     with _blaming(path):

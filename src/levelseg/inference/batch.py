@@ -51,7 +51,10 @@ class Batch:
         try:
             row = bring_up_to_date(output_dir / job.output, job.source, model, self.segmenter)
         except Exception as error:
-            return _cells(_failure(job.name, job.source.path, error))
+            row = _cells(_failure(job.name, job.source.path, error))
+            if (output_dir / job.output).exists():
+                row["cause"] += f" ({job.output} is left from an earlier call)"
+            return row
         return {"output": job.output, "cause": job.note, **row}
 
 

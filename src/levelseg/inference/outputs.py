@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from levelseg.errors import InputError
 from levelseg.files import digest, file_digest, write_bytes
@@ -15,30 +15,48 @@ from levelseg.receipts import Receipt, read_receipt
 Row = dict[str, Any]
 
 
+class Origin(NamedTuple):
+    """The hashes of a `Receipt` that say what a mask was made from."""
+
+    scan: str
+    scan_path: str
+    model: str
+
+
 def bring_up_to_date(output: Path, source: Source, model: str, segment: Callable[[Source], Segmentation]) -> Row:
     """Gives the cells of the mask's row in the results. `model` is a hash of the weights and settings."""
-    scan, scan_path = source.content_digest(), digest(str(source.path.resolve()))
+    origin = origin_of(source, model)
     existing = _digest_if_present(output)
     if existing:
         receipt = read_receipt(output)
         if receipt is None:
             return _kept("levelseg did not write this mask")
-        if receipt.scan != scan and receipt.scan_path != scan_path:
+        if receipt.scan != origin.scan and receipt.scan_path != origin.scan_path:
             raise InputError(
                 source.path, f"{output} is the mask of another scan of this name; name another output folder"
             )
         if existing not in (receipt.mask, receipt.replaces):
             return _kept("the mask was edited after it was written")
-        if (existing, scan, model) == (receipt.mask, receipt.scan, receipt.model):
+        if (existing, origin.scan, model) == (receipt.mask, receipt.scan, receipt.model):
             return {"status": "skipped", **receipt.findings}
     mask = segment(source)
-    content, findings = mask.encode(output.name), _findings(mask)
+    content = mask.encode(output.name)
     if _digest_if_present(output) != existing:
         return _kept("the mask was edited while its scan was being segmented")
+    write_with_receipt(output, content, mask, origin, replaces=existing)
+    return {"status": "done", **_findings(mask)}
+
+
+def origin_of(source: Source, model: str) -> Origin:
+    return Origin(source.content_digest(), digest(str(source.path.resolve())), model)
+
+
+def write_with_receipt(
+    output: Path, content: bytes, mask: Segmentation, origin: Origin, replaces: str | None = None
+) -> None:
     written = hashlib.sha256(content).hexdigest()
-    Receipt(written, existing, scan, scan_path, model, asdict(mask.label_scheme), findings).write(output)
+    Receipt(written, replaces, *origin, asdict(mask.label_scheme), _findings(mask)).write(output)
     write_bytes(output, content)
-    return {"status": "done", **findings}
 
 
 def _findings(mask: Segmentation) -> Row:

@@ -30,11 +30,10 @@ class Results:
 
     def replace(self, name: str, rows: list[dict[str, Any]]) -> list[str]:
         """Set the rows of one input, which as a DICOM folder may have several, and give a line for each."""
-        for key in [name, *(row["input"] for row in rows)]:
-            self._earlier.pop(key, None)
+        rows = [dict.fromkeys(COLUMNS, "") | row | _notes(self._earlier.pop(row["input"], {})) for row in rows]
+        self._earlier.pop(name, None)
         for key in [key for key, row in self._earlier.items() if not row["output"] and key.rpartition("/")[0] == name]:
             del self._earlier[key]
-        rows = [dict.fromkeys(COLUMNS, "") | row for row in rows]
         self._rows += rows
         if time.monotonic() >= self._next_write:
             self._write()
@@ -65,6 +64,12 @@ def _read_own(path: Path) -> dict[str, dict[str, str]]:
     if not path.read_bytes().startswith(",".join(COLUMNS).encode()):
         raise UsageError(f"{path}: is not as levelseg wrote it, and would be replaced; move it away")
     return {row["input"]: row for row in read_csv(path)}
+
+
+def _notes(row: dict[str, str]) -> dict[str, str]:
+    """The cells of columns that the user has added."""
+    own = (*COLUMNS, "flag_reasons", "training_case")
+    return {column: cell for column, cell in row.items() if column not in own and not column.endswith("_ml")}
 
 
 def _line(row: dict[str, Any]) -> str:

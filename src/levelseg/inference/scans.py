@@ -49,15 +49,9 @@ class Scans:
     @cached_property
     def inputs(self) -> dict[str, Path]:
         """Each image file and DICOM folder, by its name."""
-        found = CaseList(self.path) if is_list(self.path) else Folder(self.path)
-        labels = [label for label in getattr(found, "labels", ()) if label != self.path]
-        if not found.scans:
-            kinds = ", ".join([*SUFFIXES, "DICOM"])
-            raise InputError(self.path, f"holds no scan ({kinds}), and {count(len(labels), 'label map')}")
-        if labels:
-            say(f"Passing over {count(len(labels), 'label map')}, such as {labels[0]}")
-        inputs = {scan.relative_to(found.root).as_posix(): scan for scan in found.scans}
-        own_name = found.root.resolve().name
+        root, scans = self._find()
+        inputs = {scan.relative_to(root).as_posix(): scan for scan in scans}
+        own_name = root.resolve().name
         if "." in inputs and own_name in inputs:
             raise UsageError(f"{self.path}: holds DICOM files and a folder of its own name; name the folder above it")
         return {own_name if name == "." else name: scan for name, scan in inputs.items()}
@@ -76,6 +70,20 @@ class Scans:
         yield from (NoJob(f"{name}/{each.name}", "ignored", each.cause) for each in found.passed_over)
         if found.segmentations:
             yield NoJob(f"{name}/segmentations", "ignored", count(len(found.segmentations), "DICOM SEG file"))
+
+    def _find(self) -> tuple[Path, list[Path]]:
+        if is_list(self.path):
+            listed = CaseList(self.path)
+            return listed.root, listed.scans
+        folder = Folder(self.path)
+        scans = sorted({*folder.scans, *folder.doubtful_labels()})
+        labels = sorted(set(folder.labels) - set(scans))
+        if not scans:
+            kinds = ", ".join([*SUFFIXES, "DICOM"])
+            raise InputError(self.path, f"holds no scan ({kinds}), and {count(len(labels), 'label map')}")
+        if labels:
+            say(f"Passing over {count(len(labels), 'label map')}, such as {labels[0]}")
+        return folder.root, scans
 
     @cached_property
     def _stems(self) -> dict[str, str]:

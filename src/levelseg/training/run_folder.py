@@ -112,7 +112,7 @@ def _describe(cases: Cases) -> dict[str, list[dict[str, str]]]:
 def _metadata(snapshot: Snapshot, scheme: LabelScheme, versions: Mapping[str, str]) -> dict[str, Any]:
     content = read_json(snapshot.bundle / "configs" / "metadata.json")
     image, pred = content["network_data_format"]["inputs"]["image"], content["network_data_format"]["outputs"]["pred"]
-    image["spatial_shape"] = pred["spatial_shape"] = snapshot.config["patch_size"]
+    image["spatial_shape"] = pred["spatial_shape"] = snapshot.value("patch_size")
     pred |= {"num_channels": len(scheme.names), "channel_def": dict(enumerate(scheme.names))}
     libraries = {"monai_version": "monai", "pytorch_version": "torch", "numpy_version": "numpy"}
     required = {"required_packages_version": {"levelseg": versions["levelseg"]}}

@@ -7,8 +7,10 @@ import torch
 
 from levelseg.data import Case
 from levelseg.evaluation.scores import score_case, write_scores
+from levelseg.files import file_digest
 from levelseg.imaging import read_labels
 from levelseg.inference import Segmenter
+from levelseg.inference.outputs import origin_of, write_with_receipt
 from levelseg.runs import Run
 from levelseg.terminal import Progress
 
@@ -17,11 +19,12 @@ def score_run(run: Run, cases: Sequence[Case], device: torch.device, chosen_on_c
     """Segment from the saved folder, as a user would, and score on each scan's own grid."""
     segmenter = Segmenter.load(run.root, device=str(device))
     shutil.rmtree(run.validation, ignore_errors=True)
-    rows = []
+    rows, model = [], file_digest(run.weights)
     with Progress("Scoring", len(cases), "case") as progress:
         for case in cases:
             mask = segmenter(case.image)
-            mask.save(run.validation_mask(case.name))
+            output = run.validation_mask(case.name)
+            write_with_receipt(output, mask.encode(output.name), mask, origin_of(mask.source, model))
             truth = read_labels(case.label, segmenter.label_scheme, on=mask.source).array
             rows.append(score_case(case.name, mask.array, truth, segmenter.label_scheme, mask.is_training_case))
             progress.advance()

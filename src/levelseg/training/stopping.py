@@ -14,6 +14,8 @@ class EarlyStopping:
         require_choice("early_stopping#mode", mode, ["min", "max"])
         require_choice("early_stopping#keep", keep, ["last", "best"])
         require_count("early_stopping#patience", patience, optional=True)
+        if not str(monitor).startswith(("train_", "val_", "learning_rate")):
+            raise UsageError(f"early_stopping#monitor must be a column of history.csv, but is {monitor}")
         self.monitor, self.mode, self.patience, self.keep = monitor, mode, patience, keep
 
     @property

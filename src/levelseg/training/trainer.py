@@ -16,6 +16,7 @@ import torch
 from ignite.engine import Events
 
 from levelseg.config import Snapshot
+from levelseg.config.bundles import read_config
 from levelseg.data import Cache, PreparedCase, Split
 from levelseg.data.preparation import prepare_split
 from levelseg.errors import LevelsegError, require_path
@@ -91,7 +92,8 @@ class Trainer(monai.engines.Trainer):
         resumes = self.folder.checkpoint.exists()
         if resumes:
             self.folder.require_same_recipe(self.snapshot)
-        require_fit(self.network, self.snapshot.config["patch_size"], len(self.validator.label_scheme.names))
+        for size in dict.fromkeys(tuple(self.snapshot.value(key)) for key in ("patch_size", "window_size")):
+            require_fit(self.network, size, len(self.validator.label_scheme.names))
         inherited = [] if resumes else self._load_init()
         self._prepare_cases()
         with self.folder.lock(), self.resources:
@@ -112,6 +114,9 @@ class Trainer(monai.engines.Trainer):
             return []
         parent = Run.open(self.init)
         load_weights(self.network, parent.weights)
+        stored = Snapshot(read_config(parent.configs / "train.yaml"), parent.root)
+        if stored.describe("preprocessing") != self.snapshot.describe("preprocessing"):
+            say(f"Note: {self.init} was trained with other preprocessing or labels than this run")
         return list(parent.record()["trained_on"])
 
     def _prepare_cases(self) -> None:
