@@ -50,6 +50,10 @@ def test_it_learns_and_scores_only_held_out_cases(run):
     assert [row["case"] for row in read_csv(run / "validation" / "cases.csv")] == ["case_00000", "case_00005"]
 
 
+def test_batch_norm_is_frozen_for_the_last_quarter(run):
+    assert weights(run)["bottleneck.norm1.num_batches_tracked"] == 301
+
+
 def test_history_curves_and_tensorboard_agree(run):
     history = Run(run).history()
     last = history[-1]

@@ -8,6 +8,7 @@ filters: [16, 32, 64, 96]
 strides: [[1, 1, 1], [2, 2, 2], [2, 2, 2], [2, 2, 2]]
 deep_supervision: 1
 network_def#norm_name: batch  # a small patch holds too little to be normalised by itself
+freeze_batch_norm_at: 0.75
 background_prior: 0.95
 gac_ramp: [0.5, 1]  # at full weight from the start, GAC holds a short run at an empty mask
 # With batch norm the network takes any size, and a large window is both faster and better than many patches.
@@ -48,5 +49,5 @@ enhancement:
   levels: "$[(hu - @mean_hu) / @std_hu for hu in (35, 150, 330)]"
   gain_range: [0.55, 1.7]
   power_range: [0.3, 1.3]
-  prob: 0.7  # for a handful of cases; with twenty, 0.3 tells tumour from kidney sooner
+  prob: 0.7  # for a handful of cases; with twenty, 0 tells tumour from kidney sooner
 augmentation: ["@patch", "@enhancement", "@blur", "@noise", "@brightness", "@contrast", "@gamma"]

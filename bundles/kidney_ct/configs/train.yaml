@@ -204,6 +204,7 @@ learning_rate: 0.01
 weight_decay: 0.00003
 mixed_precision: true
 max_gradient_norm: 12
+freeze_batch_norm_at: null  # the part of the run after which batch norm, if any, keeps its statistics
 optimizer:
   _target_: torch.optim.SGD
   params: "$@network.parameters()"
@@ -267,6 +268,7 @@ train:
     lr_decay: "@lr_decay"
     mixed_precision: "@mixed_precision"
     max_gradient_norm: "@max_gradient_norm"
+    freeze_batch_norm_at: "@freeze_batch_norm_at"
     device: "@device"
   handlers:
     - {_target_: levelseg.training.ProgressReport}

@@ -16,8 +16,8 @@ SEEDS = {"training": range(25), "held_out": range(1000, 1008)}
 # The slower loss goes first and turns the budget into steps, which the other then takes too.
 LOSSES = ("lsf_gac", "baseline")
 MAX_STEPS = 2000
-# The recipe's own value is for a handful of cases. Twenty bring most of that variety themselves.
-SETTINGS = {"enhancement#prob": 0.3}
+# The recipe's own value is for a handful of cases. Twenty bring that variety themselves.
+SETTINGS = {"enhancement#prob": 0}
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -15,7 +15,11 @@ from levelseg.training.schedule import Schedule
 
 
 class Step:
-    """MONAI's own step mixes precision on CUDA only, and reports one loss."""
+    """MONAI's own step mixes precision on CUDA only, and reports one loss.
+
+    Past the part of a run given by `freeze_batch_norm_at`, batch norm uses its running statistics. A network that
+    only ever sees a small batch's own learns to lean on them, and then finds lesions that are not there.
+    """
 
     def __init__(
         self,
@@ -28,6 +32,7 @@ class Step:
         mixed_precision: bool,
         max_gradient_norm: float | None,
         device: str | torch.device,
+        freeze_batch_norm_at: float | None = None,
     ) -> None:
         self.device = choose_device(device)
         self.network, self.inferer = network.to(self.device), inferer
@@ -35,6 +40,7 @@ class Step:
         self.optimizer, self.lr_decay, self.max_gradient_norm = optimizer, lr_decay, max_gradient_norm
         self.dtype = choose_precision("auto" if mixed_precision else "float32", self.device)
         self.scaler = torch.amp.GradScaler(self.device.type, enabled=self.dtype == torch.float16)
+        self.freeze_batch_norm_at, self._batch_norm_is_frozen = freeze_batch_norm_at, False
         self._initial_rates = [group["lr"] for group in optimizer.param_groups]
         use_fast_layout(self.network, self.device)
 
@@ -42,6 +48,10 @@ class Step:
         """Gives the terms of the loss, which stay on the device."""
         images, labels = (torch.from_numpy(batch[key]).to(self.device) for key in ("image", "label"))
         self.network.train()
+        if self._batch_norm_is_frozen:
+            for module in self.network.modules():
+                if isinstance(module, nn.BatchNorm2d | nn.BatchNorm3d):
+                    module.eval()
         with autocast(self.device, self.dtype):
             outputs = self.inferer(images, self.network)
         scores, *coarser = (output.to(torch.float32, memory_format=torch.contiguous_format) for output in outputs)
@@ -53,7 +63,9 @@ class Step:
         return {name: term.detach() for name, term in terms.items()}
 
     def set_progress(self, steps_done: int, schedule: Schedule) -> None:
-        """Move the learning rate, and any ramp of the loss."""
+        """Move the learning rate, any ramp of the loss, and the state of batch norm."""
+        if self.freeze_batch_norm_at is not None:
+            self._batch_norm_is_frozen = steps_done > self.freeze_batch_norm_at * schedule.steps
         if callable(set_loss_progress := getattr(self.loss, "set_progress", None)):
             set_loss_progress(steps_done / schedule.steps)
         for group, rate in zip(self.optimizer.param_groups, self._initial_rates, strict=True):
