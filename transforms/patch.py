@@ -17,7 +17,7 @@ class RandPatchd(Randomizable, Transform):
 
     A rotated patch is therefore filled from the scan round it, not with padding. The image is interpolated linearly
     and the label by nearest neighbour. Beside the two (1, X, Y, Z) arrays, the data holds `spacing_mm`, and
-    `foreground`: for each class that is present, a list of voxels.
+    `foreground`: for each class that is present, a list of voxels. It may hold a `patch_size` for this one patch.
 
     Args:
         spatial_size: the size of the patch.
@@ -56,23 +56,24 @@ class RandPatchd(Randomizable, Transform):
 
     def __call__(self, data: Mapping[str, Any]) -> dict[str, Any]:
         image, label, spacing_mm = data[self.image_key], data[self.label_key], np.array(data["spacing_mm"])
-        corner = self._draw_corner(np.array(image.shape[1:]), data["foreground"])
+        size = self.size if data.get("patch_size") is None else data["patch_size"]
+        corner = self._draw_corner(np.array(image.shape[1:]), size, data["foreground"])
         matrix, warp = self._draw_matrix(spacing_mm), self._draw_warp(spacing_mm)
         if warp is None and np.array_equal(matrix, np.eye(3)):
-            patches = [_crop(image, corner, self.size, self.pad_value), _crop(label, corner, self.size, 0)]
+            patches = [_crop(image, corner, size, self.pad_value), _crop(label, corner, size, 0)]
         else:
-            positions = self._positions(corner, matrix, warp)
+            positions = self._positions(corner, size, matrix, warp)
             patches = _sample([(image, self.pad_value, "bilinear"), (label, 0, "nearest")], positions)
         flips = [axis + 1 for axis in self.mirror_axes if self.R.random() < 0.5]
         return {**data, self.image_key: patches[0].flip(flips), self.label_key: patches[1].flip(flips)}
 
-    def _draw_corner(self, shape: np.ndarray, foreground: Sequence[np.ndarray]) -> np.ndarray:
-        low, high = np.minimum(0, shape - self.size), np.maximum(0, shape - self.size)
+    def _draw_corner(self, shape: np.ndarray, size: np.ndarray, foreground: Sequence[np.ndarray]) -> np.ndarray:
+        low, high = np.minimum(0, shape - size), np.maximum(0, shape - size)
         if self.R.random() < self.foreground_prob and len(foreground):
             voxels = foreground[self.R.randint(len(foreground))]
-            corner = voxels[self.R.randint(len(voxels))] - self.size // 2
+            corner = voxels[self.R.randint(len(voxels))] - size // 2
             # Off centre, or the network would learn that targets lie in the middle.
-            return np.clip(corner + self.R.randint(-(self.size // 3), self.size // 3 + 1), low, high)
+            return np.clip(corner + self.R.randint(-(size // 3), size // 3 + 1), low, high)
         return self.R.randint(low, high + 1)
 
     def _draw_matrix(self, spacing_mm: np.ndarray) -> np.ndarray:
@@ -90,15 +91,17 @@ class RandPatchd(Randomizable, Transform):
         voxels = self.R.normal(0, self.warp_mm, (3, *[WARP_POINTS] * 3)) / spacing_mm[:, None, None, None]
         return torch.tensor(voxels, dtype=torch.float32)
 
-    def _positions(self, corner: np.ndarray, matrix: np.ndarray, warp: torch.Tensor | None) -> torch.Tensor:
+    def _positions(
+        self, corner: np.ndarray, size: np.ndarray, matrix: np.ndarray, warp: torch.Tensor | None
+    ) -> torch.Tensor:
         """Where in the scan each voxel of the patch lies, as (3, X, Y, Z)."""
-        half = (self.size - 1) / 2
+        half = (size - 1) / 2
         columns = torch.tensor(matrix, dtype=torch.float32).T[..., None, None, None]
-        x, y, z = (torch.arange(size) - float(middle) for size, middle in zip(self.size, half, strict=True))
+        x, y, z = (torch.arange(side) - float(middle) for side, middle in zip(size, half, strict=True))
         centre = torch.tensor(corner + half, dtype=torch.float32)[:, None, None, None]
         positions = centre + columns[0] * x[:, None, None] + columns[1] * y[:, None] + columns[2] * z
         if warp is not None:
-            positions += functional.interpolate(warp[None], self.size.tolist(), mode="trilinear", align_corners=True)[0]
+            positions += functional.interpolate(warp[None], size.tolist(), mode="trilinear", align_corners=True)[0]
         return positions
 
 

@@ -17,6 +17,7 @@ class Run:
         self.root = Path(root)
         self.configs = self.root / "configs"
         self.weights = self.root / "models" / "model.pt"
+        self.localiser = self.root / "models" / "localiser.pt"
         self.checkpoint = self.root / "models" / "checkpoint.pt"
         self.record_file = self.root / "run.json"
         self.split_file = self.root / "split.json"

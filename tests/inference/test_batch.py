@@ -8,7 +8,7 @@ import pytest
 
 from levelseg.data import Folder
 from levelseg.files import read_csv, write_csv
-from levelseg.inference import outputs
+from levelseg.inference import Batch, outputs
 from tests.helpers import levelseg, only_error, voxels, write
 
 
@@ -159,3 +159,19 @@ def test_a_column_of_the_users_notes_survives(segment, tmp_path):
     table = tmp_path / "out" / "results.csv"
     write_csv(table, [row | {"reviewed": "fine"} for row in read_csv(table)])
     assert set(segment("--overlap", 0.1, column="reviewed").values()) == {"fine"}
+
+
+def test_shards_share_a_folder_and_its_table(segment):
+    assert segment("--shard", "1/3") == {"b.nii.gz": "done"}
+    assert segment("--shard", "2/3") == {"b.nii.gz": "done"}
+    assert segment("--shard", "0/3") == {"a.nii.gz": "done", "b.nii.gz": "done"}
+    assert segment("--shard", "3/3", status=2) == {"a.nii.gz": "done", "b.nii.gz": "done"}
+    assert set(segment().values()) == {"skipped"}
+
+
+def test_reading_and_writing_beside_the_network_changes_no_mask(run, data, tmp_path, monkeypatch):
+    for threads in (1, 3):
+        monkeypatch.setattr(Batch, "_threads", lambda _, threads=threads: threads)
+        assert levelseg("segment", run, data, tmp_path / str(threads)) == 0
+    masks = [[mask.read_bytes() for mask in sorted((tmp_path / name).glob("*/*.gz"))] for name in "13"]
+    assert len(masks[0]) == 6 and masks[0] == masks[1]

@@ -4,6 +4,7 @@ bundle_root: null  # by default, the folder above this file
 dataset_dir: null
 output_dir: null
 device: auto
+shard: null  # i/n: every nth input, from the ith on
 output_format: same  # as each scan, with DICOM SEG for DICOM; or nifti, nrrd
 
 # These are described once, in train.yaml. A run folder holds this file with them written out.
@@ -31,6 +32,7 @@ dataset:
   _target_: levelseg.inference.Scans
   dataset_dir: "@dataset_dir"
   output_format: "@output_format"
+  shard: "@shard"
 evaluator:
   _target_: levelseg.inference.Batch
   segmenter: "@segmenter"

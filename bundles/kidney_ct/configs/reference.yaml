@@ -12,6 +12,7 @@ default_epochs: 1000
 steps_per_epoch: null
 val_interval: 2
 batch_size: 1
+varied_shape_prob: 0
 patch#foreground_prob: 0
 patch#mirror_axes: []
 

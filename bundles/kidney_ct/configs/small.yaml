@@ -14,6 +14,8 @@ gac_ramp: [0.5, 1]  # at full weight from the start, GAC holds a short run at an
 # With batch norm the network takes any size, and a large window is both faster and better than many patches.
 window_size: [128, 96, 80]
 overlap: 0.2
+varied_shape_prob: 0
+localiser_steps: 0  # a whole sweep takes about a second
 
 default_epochs: 30
 steps_per_epoch: 100

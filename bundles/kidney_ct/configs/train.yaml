@@ -82,6 +82,7 @@ preprocessing:
 # ---- Augmentation
 patch_size: [160, 160, 80]
 batch_size: 2
+varied_shape_prob: 0.5  # how often a batch takes a smaller patch of another shape
 
 # Padding, crop, rotation, zoom and mirroring, as one resampling.
 patch:
@@ -129,6 +130,7 @@ augmentation: ["@patch", "@noise", "@brightness", "@contrast", "@gamma"]
 # ---- Network: the plain 3D U-Net
 filters: [32, 64, 128, 256, 320, 320]
 strides: [[1, 1, 1], [2, 2, 1], [2, 2, 2], [2, 2, 2], [2, 2, 2], [2, 2, 2]]
+size_multiple: "$numpy.prod(@strides, axis=0).tolist()"
 network_def:
   _target_: DynUNet
   spatial_dims: 3
@@ -227,7 +229,9 @@ early_stopping:
 precision: auto  # 16 bits where the device has them; or float32, bfloat16, float16
 window_size: "@patch_size"
 overlap: 0.5
-inferer:
+mirror_axes: []  # test-time augmentation
+mode: auto  # use the localiser where it is sure; or sweep
+sweep:
   _target_: levelseg.inference.WindowInferer
   roi_size: "@window_size"
   overlap: "@overlap"
@@ -235,10 +239,73 @@ inferer:
   sw_batch_size: 1
   cval: "@pad_value"
   precision: "@precision"
+  mirror_axes: "@mirror_axes"
+localiser_net:
+  _target_: DynUNet
+  spatial_dims: 3
+  in_channels: 1
+  out_channels: 2
+  filters: [16, 32, 48]
+  kernel_size: [3, 3, 3]
+  strides: [1, 2, 2]
+  upsample_kernel_size: [2, 2]
+  norm_name: batch
+inferer:
+  _target_: levelseg.inference.LocatingInferer
+  sweep: "@sweep"
+  localiser:
+    _target_: levelseg.networks.Localiser
+    network: "@localiser_net"
+    pooling: "$[max(1, round(6.5 / mm)) for mm in @spacing_mm]"
+    pad_value: "@pad_value"
+  run_dir: "@bundle_root"
+  size_multiple: "@size_multiple"
+  margin_voxels: "$[round(10 / mm) for mm in @spacing_mm]"
+  mode: "@mode"
 postprocessing:
   _target_: Compose
   transforms:
     - {_target_: levelseg.transforms.RestoreMaskd, keys: pred, image_key: image}
+
+# ---- Training the localiser, before the network. With 0 steps, every scan is swept whole.
+localiser_steps: 800
+localising:
+  _target_: levelseg.training.LocaliserTraining
+  inferer: "@inferer"
+  steps: "@localiser_steps"
+  patches:
+    _target_: levelseg.training.Patches
+    batch_size: 3
+    seed: "@seed"
+    num_workers: 0
+    transform:
+      _target_: Compose
+      transforms:
+        - _target_: levelseg.transforms.RandPatchd
+          spatial_size: [32, 24, 24]
+          pad_value: "@pad_value"
+          foreground_prob: 0.6
+          rotate_degrees: 40  # wide, as a displaced organ is often turned too
+          rotate_prob: 0.7
+          zoom_range: [0.75, 1.4]
+          zoom_prob: 0.7
+          mirror_axes: [0, 1, 2]
+        - {_target_: RandScaleIntensityFixedMeand, keys: image, factors: 0.3, prob: 0.7}
+  step:
+    _target_: levelseg.training.Step
+    network:
+      _target_: levelseg.networks.start_as_background
+      network: {_target_: levelseg.networks.DeepSupervision, network: "@localiser_net", levels: 0}
+      classes: 2
+      probability: 0.95
+    inferer: {_target_: SimpleInferer}
+    loss: {_target_: DiceCELoss, softmax: true, to_onehot_y: true, batch: true}
+    auxiliary_loss: "@cross_entropy"
+    optimizer: {_target_: levelseg.training.Muon, params: "$@localiser_net.parameters()", lr: 0.01}
+    lr_decay: {_target_: levelseg.training.PolynomialDecay}
+    mixed_precision: true
+    max_gradient_norm: null
+    device: "@device"
 
 # ---- Wiring
 snapshot: null  # this config as it was called, which `initialize` puts here
@@ -257,6 +324,11 @@ train:
     batch_size: "@batch_size"
     seed: "@seed"
     num_workers: "@num_workers"
+    shapes:
+      _target_: levelseg.training.VariedShapes
+      patch_size: "@patch_size"
+      size_multiple: "@size_multiple"
+      prob: "@varied_shape_prob"
   inferer: {_target_: SimpleInferer}
   step:
     _target_: levelseg.training.Step
@@ -284,6 +356,7 @@ train:
     step: "@train#step"
     validator: "@validate#evaluator"
     early_stopping: "@early_stopping"
+    localising: "@localising"
     init: "@init"
     default_epochs: "@default_epochs"
     max_epochs: "@max_epochs"
@@ -294,7 +367,7 @@ train:
     train_handlers: "@train#handlers"
 validate:
   preprocessing: null  # the whole scan
-  inferer: "@inferer"
+  inferer: "@sweep"
   evaluator:
     _target_: levelseg.training.Validator
     transform: "@validate#preprocessing"

@@ -1,8 +1,9 @@
 """Segmenting one scan, or a folder of them."""
 
 from levelseg.inference.batch import Batch
+from levelseg.inference.locating_inferer import LocatingInferer
 from levelseg.inference.scans import Scans
 from levelseg.inference.segmenter import Segmentation, Segmenter
 from levelseg.inference.window_inferer import WindowInferer
 
-__all__ = ["Batch", "Scans", "Segmentation", "Segmenter", "WindowInferer"]
+__all__ = ["Batch", "LocatingInferer", "Scans", "Segmentation", "Segmenter", "WindowInferer"]

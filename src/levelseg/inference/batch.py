@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from levelseg.errors import InputError, causes, explain, one_line, require_path
 from levelseg.files import digest, exclusive, file_digest, remove_partials
 from levelseg.imaging.hounsfield import LabelMapError
@@ -15,6 +17,7 @@ from levelseg.inference.scans import Job, NoJob, Scans
 from levelseg.inference.segmenter import Segmenter
 from levelseg.receipts import FOLDER
 from levelseg.terminal import Progress
+from levelseg.threads import map_in_threads
 
 
 class Batch:
@@ -25,17 +28,27 @@ class Batch:
 
     def run(self) -> None:
         output_dir = require_path("output_dir", self._output_dir)
-        model = digest([file_digest(self.segmenter.run.weights), self.settings])
-        names = list(self.scans.inputs)
-        with exclusive(output_dir, f"{FOLDER}/lock"), Results(output_dir) as results:
-            for folder in {output_dir, *(output_dir / part for name in names for part in (name, Path(name).parent))}:
-                remove_partials(folder, folder / FOLDER)
+        run, shard = self.segmenter.run, self.scans.shard
+        model = digest([file_digest(run.weights), run.record().get("localiser"), self.settings])
+        names = self.scans.names
+        with exclusive(output_dir, f"{FOLDER}/lock{shard.index or ''}"), Results(output_dir) as results:
+            if shard.count == 1:  # Another shard's file may still be growing.
+                for folder in {
+                    output_dir,
+                    *(output_dir / part for name in names for part in (name, Path(name).parent)),
+                }:
+                    remove_partials(folder, folder / FOLDER)
+            rows = map_in_threads(lambda name: list(self._rows(name, output_dir, model)), names, self._threads())
             with Progress("Segmenting", len(names), "scan") as progress:
-                for name in names:
-                    lines = results.replace(name, list(self._rows(name, output_dir, model)))
+                for name, own_rows in zip(names, rows, strict=True):
+                    lines = results.replace(name, own_rows)
                     progress.advance()
                     progress.say("\n".join(lines))
         results.conclude(self.scans.path)
+
+    def _threads(self) -> int:
+        """Others read and write while one has the network, where that leaves them cores to do it on."""
+        return 1 if self.segmenter.device.type == "cpu" and torch.get_num_threads() <= 2 else 3
 
     def _rows(self, name: str, output_dir: Path, model: str) -> Iterator[Row]:
         try:

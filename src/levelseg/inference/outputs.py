@@ -62,7 +62,7 @@ def write_with_receipt(
 def _findings(mask: Segmentation) -> Row:
     volumes = {f"{name}_ml": f"{volume:.2f}" for name, volume in mask.volumes_ml.items()}
     flags = {"flags": " ".join(mask.flags), "flag_reasons": "; ".join(mask.flags.values())}
-    return {**flags, **volumes, "training_case": mask.is_training_case}
+    return {**flags, **volumes, "training_case": mask.is_training_case, "mode": mask.mode}
 
 
 def _kept(cause: str) -> Row:

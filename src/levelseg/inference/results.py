@@ -5,8 +5,11 @@ from collections import Counter
 from pathlib import Path
 from typing import Any, Self
 
+from filelock import FileLock
+
 from levelseg.errors import InputError, LevelsegError, UsageError
 from levelseg.files import read_csv, write_csv
+from levelseg.receipts import FOLDER
 from levelseg.terminal import count, say
 
 COLUMNS = ("input", "output", "status", "flags", "cause", "seconds")
@@ -18,8 +21,9 @@ class Results:
 
     def __init__(self, output_dir: Path) -> None:
         self.path = output_dir / "results.csv"
-        self._earlier = _read_own(self.path) if self.path.exists() else {}
+        _read_own(self.path)
         self._rows: list[dict[str, Any]] = []
+        self._names: set[str] = set()
         self._next_write = 0.0
 
     def __enter__(self) -> Self:
@@ -30,10 +34,8 @@ class Results:
 
     def replace(self, name: str, rows: list[dict[str, Any]]) -> list[str]:
         """Set the rows of one input, which as a DICOM folder may have several, and give a line for each."""
-        rows = [dict.fromkeys(COLUMNS, "") | row | _notes(self._earlier.pop(row["input"], {})) for row in rows]
-        self._earlier.pop(name, None)
-        for key in [key for key, row in self._earlier.items() if not row["output"] and key.rpartition("/")[0] == name]:
-            del self._earlier[key]
+        rows = [dict.fromkeys(COLUMNS, "") | row for row in rows]
+        self._names.add(name)
         self._rows += rows
         if time.monotonic() >= self._next_write:
             self._write()
@@ -41,6 +43,9 @@ class Results:
 
     def conclude(self, inputs: Path) -> None:
         """Tell the totals, and raise if any input failed or none was a scan."""
+        if not self._names:
+            say("This shard has no input")
+            return
         statuses = Counter(row["status"] for row in self._rows)
         totals = [f"{number} {status}" for status, number in statuses.items()]
         if flagged := sum(bool(row["flags"]) for row in self._rows):
@@ -54,13 +59,23 @@ class Results:
                 inputs, f"holds no CT volume: {self._rows[0]['cause']}" if self._rows else "holds no CT volume"
             )
 
+    def _is_outdated(self, name: str, row: dict[str, str]) -> bool:
+        return name in self._names or (not row["output"] and name.rpartition("/")[0] in self._names)
+
     def _write(self) -> None:
+        """Merges with the file as it is now, since other shards write to it too."""
         if self._rows:
-            write_csv(self.path, sorted([*self._earlier.values(), *self._rows], key=lambda row: row["input"]))
+            with FileLock(self.path.parent / FOLDER / "results.lock"):
+                stored = _read_own(self.path)
+                rows = [row | _notes(stored.pop(row["input"], {})) for row in self._rows]
+                rows += [row for name, row in stored.items() if not self._is_outdated(name, row)]
+                write_csv(self.path, sorted(rows, key=lambda row: row["input"]))
         self._next_write = time.monotonic() + SECONDS_BETWEEN_WRITES
 
 
 def _read_own(path: Path) -> dict[str, dict[str, str]]:
+    if not path.exists():
+        return {}
     if not path.read_bytes().startswith(",".join(COLUMNS).encode()):
         raise UsageError(f"{path}: is not as levelseg wrote it, and would be replaced; move it away")
     return {row["input"]: row for row in read_csv(path)}
@@ -68,7 +83,7 @@ def _read_own(path: Path) -> dict[str, dict[str, str]]:
 
 def _notes(row: dict[str, str]) -> dict[str, str]:
     """The cells of columns that the user has added."""
-    own = (*COLUMNS, "flag_reasons", "training_case")
+    own = (*COLUMNS, "flag_reasons", "training_case", "mode")
     return {column: cell for column, cell in row.items() if column not in own and not column.endswith("_ml")}
 
 

@@ -1,5 +1,6 @@
 """The inputs of a batch, and the names of their masks."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -35,12 +36,30 @@ class NoJob:
     cause: str
 
 
+@dataclass(frozen=True)
+class Shard:
+    """Part `index` of `count`, counting from 0."""
+
+    index: int = 0
+    count: int = 1
+
+    @classmethod
+    def parse(cls, text: str | None) -> "Shard":
+        if text is None:
+            return cls()
+        found = re.fullmatch(r"(\d+)/(\d+)", str(text))
+        if not found or int(found[1]) >= int(found[2]):
+            raise UsageError(f"shard must be i/n with i from 0 to n − 1, such as 0/4, but is {text!r}")
+        return cls(int(found[1]), int(found[2]))
+
+
 class Scans:
     """The scans that a path names, holds or lists. The disk is read on first use."""
 
-    def __init__(self, dataset_dir: Path | str | None, output_format: str = "same") -> None:
+    def __init__(self, dataset_dir: Path | str | None, output_format: str = "same", shard: str | None = None) -> None:
         require_choice("output_format", output_format, OUTPUT_FORMATS)
         self._dataset_dir, self._suffix = dataset_dir, OUTPUT_FORMATS[output_format]
+        self.shard = Shard.parse(shard)
 
     @cached_property
     def path(self) -> Path:
@@ -55,6 +74,11 @@ class Scans:
         if "." in inputs and own_name in inputs:
             raise UsageError(f"{self.path}: holds DICOM files and a folder of its own name; name the folder above it")
         return {own_name if name == "." else name: scan for name, scan in inputs.items()}
+
+    @property
+    def names(self) -> list[str]:
+        """This shard's inputs."""
+        return sorted(self.inputs)[self.shard.index :: self.shard.count]
 
     def jobs(self, name: str) -> Iterator[Job | NoJob]:
         """What one input holds. Headers are read only now, so that memory does not grow with the batch."""

@@ -1,5 +1,6 @@
 """A trained run, ready to segment."""
 
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -30,7 +31,7 @@ from levelseg.runs import Run
 class Segmentation:
     """A uint8 mask with the shape and axis order of its scan. `numpy.asarray` gives `array`.
 
-    `flags` holds each reason to review it, under a short name.
+    `flags` holds each reason to review it, under a short name. `mode` says whether the whole scan was swept.
     """
 
     array: np.ndarray
@@ -39,6 +40,7 @@ class Segmentation:
     volumes_ml: dict[str, float]
     flags: dict[str, str]
     is_training_case: bool
+    mode: str
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self.array, dtype) if copy else np.asarray(self.array, dtype)
@@ -59,7 +61,7 @@ class Segmentation:
 
 
 class Segmenter:
-    """`Segmenter.load(run)(scan)` gives the mask of a path or of a nibabel image."""
+    """`Segmenter.load(run)(scan)` gives the mask of a path or of a nibabel image. Threads may share one."""
 
     def __init__(
         self,
@@ -74,6 +76,7 @@ class Segmenter:
         self._run_dir, self.network, self.label_scheme = run_dir, network, label_scheme
         self.preprocessing, self.inferer, self.postprocessing = preprocessing, inferer, postprocessing
         self.device = choose_device(device)
+        self._network_in_use = threading.Lock()
 
     @classmethod
     def load(cls, run_dir: Path | str, **overrides: Any) -> "Segmenter":
@@ -95,16 +98,18 @@ class Segmenter:
         _ = self.run
         with _unwrapping(), torch.no_grad():
             data = self.preprocessing({"image": scan})
-            scores = self.inferer(data["image"].as_tensor()[None].to(self.device), self.network)
+            with self._network_in_use:
+                scores = self.inferer(data["image"].as_tensor()[None].to(self.device), self.network)
+                mode = getattr(self.inferer, "last_mode", "sweep")
             mask = self.postprocessing({**data, "pred": scores[0]})["pred"].as_tensor()[0].numpy()
-        return self._describe(mask, data["image_volume"])
+        return self._describe(mask, data["image_volume"], mode)
 
-    def _describe(self, mask: np.ndarray, scan: Volume) -> Segmentation:
+    def _describe(self, mask: np.ndarray, scan: Volume, mode: str) -> Segmentation:
         measures, usual = measure_classes(scan, mask, self.label_scheme), self._record["usual_range"]
         flags = review_flags(mask, scan.grid, measures, usual and UsualRange(**usual))
         volumes_ml = {name: measure["volume_ml"] for name, measure in measures.items()}
         seen = scan.fingerprint in self._record["trained_on"]
-        return Segmentation(mask, scan.source, self.label_scheme, volumes_ml, flags, seen)
+        return Segmentation(mask, scan.source, self.label_scheme, volumes_ml, flags, seen, mode)
 
 
 @contextmanager

@@ -1,19 +1,24 @@
 """Sliding-window inference in the device's fastest precision and layout."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
 import torch
-from monai.inferers import SlidingWindowInferer
+from monai.inferers import Inferer, sliding_window_inference
 from torch import Tensor, nn
 
 from levelseg.devices import PRECISIONS, autocast, choose_precision
-from levelseg.errors import require_choice
+from levelseg.errors import require_choice, require_count
 from levelseg.networks import use_fast_layout
 
 
-class WindowInferer(SlidingWindowInferer):
-    """MONAI's inferer, with the network run in `precision` and its windows blended in float32."""
+class WindowInferer(Inferer):
+    """MONAI's sliding window, with the network run in `precision` and its windows blended in float32.
+
+    Args:
+        mirror_axes: each window is also segmented flipped along every combination of these, and the scores averaged.
+    """
 
     def __init__(
         self,
@@ -23,17 +28,34 @@ class WindowInferer(SlidingWindowInferer):
         mode: str = "gaussian",
         cval: float = 0.0,
         precision: str = "auto",
+        mirror_axes: Sequence[int] = (),
     ) -> None:
         require_choice("precision", precision, ["auto", *PRECISIONS])
+        require_count("sw_batch_size", sw_batch_size)
         if not 0 <= overlap < 1:
             raise ValueError(f"overlap must be at least 0 and below 1, but is {overlap}")
-        super().__init__(roi_size, sw_batch_size, overlap, mode, cval=cval)
-        self.precision = precision
+        if not set(mirror_axes) <= set(range(len(roi_size))):
+            raise ValueError(f"mirror_axes must list axes from 0 to {len(roi_size) - 1}, but is {mirror_axes}")
+        self.window, self.window_overlap, self.sw_batch_size = list(roi_size), overlap, sw_batch_size
+        self.mode, self.cval, self.precision = mode, cval, precision
+        axes = sorted({axis + 2 for axis in mirror_axes})
+        self._flips = [flip for number in range(len(axes)) for flip in itertools.combinations(axes, number + 1)]
 
-    def __call__(self, inputs: Tensor, network: Any, *args: Any, **kwargs: Any) -> Any:
-        dtype = choose_precision(self.precision, inputs.device)
+    def __call__(self, inputs: Tensor, network: Any, *args: Any, **kwargs: Any) -> Tensor:
+        return self.slide(inputs.as_subclass(Tensor), network, self.window)
+
+    @torch.no_grad()
+    def slide(self, images: Tensor, network: Any, window: Sequence[int]) -> Tensor:
+        def predict(windows: Tensor) -> Tensor:
+            mirrored = (network(windows.flip(flip)).flip(flip) for flip in self._flips)
+            return sum(mirrored, network(windows).float()) / (len(self._flips) + 1)
+
         if isinstance(network, nn.Module):
-            use_fast_layout(network, inputs.device)
+            use_fast_layout(network, images.device)
         # One autocast round all windows, so that it converts the weights once.
-        with autocast(inputs.device, dtype), torch.no_grad():
-            return super().__call__(inputs.as_subclass(Tensor), lambda window: network(window, *args, **kwargs).float())
+        with autocast(images.device, choose_precision(self.precision, images.device)):
+            if list(images.shape[2:]) == list(window):
+                return predict(images)
+            settings: dict[str, Any] = {"overlap": self.window_overlap, "mode": self.mode, "cval": self.cval}
+            scores = sliding_window_inference(images, window, self.sw_batch_size, predict, **settings)
+        return torch.as_tensor(scores)

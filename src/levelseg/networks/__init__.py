@@ -2,12 +2,14 @@
 
 from levelseg.networks.deep_supervision import DeepSupervision
 from levelseg.networks.layout import ChannelsLastInstanceNorm3d, use_fast_layout
+from levelseg.networks.localiser import Localiser
 from levelseg.networks.prior import start_as_background
 from levelseg.networks.weights import load_weights, save_weights
 
 __all__ = [
     "ChannelsLastInstanceNorm3d",
     "DeepSupervision",
+    "Localiser",
     "load_weights",
     "save_weights",
     "start_as_background",

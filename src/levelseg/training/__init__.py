@@ -1,8 +1,9 @@
 """The parts that a bundle's train.yaml wires together."""
 
 from levelseg.training.handlers import HistoryFiles, ProgressReport, TensorBoardLog
+from levelseg.training.localising import LocaliserTraining
 from levelseg.training.muon import Muon
-from levelseg.training.patches import Patches
+from levelseg.training.patches import Patches, VariedShapes
 from levelseg.training.schedule import PolynomialDecay
 from levelseg.training.step import Step
 from levelseg.training.stopping import EarlyStopping
@@ -12,6 +13,7 @@ from levelseg.training.validation import Validator
 __all__ = [
     "EarlyStopping",
     "HistoryFiles",
+    "LocaliserTraining",
     "Muon",
     "Patches",
     "PolynomialDecay",
@@ -20,4 +22,5 @@ __all__ = [
     "TensorBoardLog",
     "Trainer",
     "Validator",
+    "VariedShapes",
 ]

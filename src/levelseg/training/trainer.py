@@ -6,7 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ from levelseg.config.bundles import read_config
 from levelseg.data import Cache, PreparedCase, Split
 from levelseg.data.preparation import prepare_split
 from levelseg.errors import LevelsegError, require_path
+from levelseg.inference.locating_inferer import Approval
 from levelseg.networks import load_weights, save_weights
 from levelseg.networks.fit import require_fit
 from levelseg.networks.weights import load_tensors, save_tensors
@@ -27,6 +28,7 @@ from levelseg.review import UsualRange
 from levelseg.runs import History, Run
 from levelseg.terminal import count, format_duration, say
 from levelseg.training.budget import Deadline, fit_schedule, measure_costs
+from levelseg.training.localising import LocaliserTraining
 from levelseg.training.patches import Patches
 from levelseg.training.run_folder import Cases, RunFolder
 from levelseg.training.schedule import Limits, Schedule, parse_duration
@@ -55,6 +57,7 @@ class Trainer(monai.engines.Trainer):
         step: Step,
         validator: Validator,
         early_stopping: EarlyStopping,
+        localising: LocaliserTraining,
         init: Path | str | None,
         default_epochs: int,
         max_epochs: int | None,
@@ -71,6 +74,7 @@ class Trainer(monai.engines.Trainer):
         self._output_dir, self.snapshot, self.init = output_dir, snapshot, init
         self.split, self.cache, self.patches = split, cache, patches
         self.step, self.validator, self.early_stopping = step, validator, early_stopping
+        self.localising = localising
         self.network = step.network.network
         self.history: History = []
         self.steps_done = 0
@@ -124,12 +128,18 @@ class Trainer(monai.engines.Trainer):
         self.patches.cases = self.cases["training"]
 
     def _start(self, inherited: list[str]) -> None:
+        limits = (
+            self.localising.fit(self.cases["training"], self.limits.budget_seconds) if self.localising.steps else None
+        )
         self.schedule = self._plan()
         trained_on = sorted({*inherited, *(case.fingerprint for case in self.cases["training"])})
         usual = UsualRange.of([case.measures for case in self.cases["training"]])
         facts: dict[str, Any] = {"fold": self.split.fold, "device": str(self.step.device)}
         facts |= {"usual_range": usual and asdict(usual), "trained_on": trained_on}
+        facts |= {"localiser_limits": limits and asdict(limits), "localiser": None}
         self.folder.create(self.snapshot, self.validator.label_scheme, self.schedule, self.cases, facts)
+        if limits:
+            save_weights(self.localising.inferer.localiser, self.folder.localiser)
         held_out = len(self.cases["validation"]) if self.split.holds_out else "none"
         say(
             f"Training on {count(len(self.cases['training']), 'case')} ({held_out} held out) on {self.step.device}: "
@@ -143,6 +153,8 @@ class Trainer(monai.engines.Trainer):
         say("Timing a few steps, to fit the time budget")
         batches = self.patches.batches(0, self.step.device)
         costs = measure_costs(self.step, batches, self._validate, self.cases["validation"], budget_seconds)
+        if self.localising.steps:  # Its test sweeps the validation cases once more, at most.
+            costs = replace(costs, scoring_seconds=costs.scoring_seconds + costs.validation_seconds)
         spent = time.monotonic() - self._created
         schedule = fit_schedule(self.limits, batches_per_pass, costs, budget_seconds - spent)
         self._deadline = Deadline(costs, budget_seconds - spent)
@@ -207,6 +219,12 @@ class Trainer(monai.engines.Trainer):
             self.folder.shorten(revised)
 
     def _finish(self) -> None:
+        if limits := self.folder.record()["localiser_limits"]:
+            load_weights(self.localising.inferer.localiser, self.folder.localiser)
+            load_weights(self.network, self.folder.weights)
+            cases, held_out = self.cases["validation"], self.split.holds_out
+            approval = self.localising.test(Approval(**limits), self.network.eval(), cases, held_out)
+            self.folder.update_record(localiser=approval and asdict(approval))
         score_run(self.folder, self.split.validation, self.step.device, self.early_stopping.chooses_on_validation)
         self.folder.update_record(finished=True, kept_epoch=self.early_stopping.kept_epoch(self.history))
         say(f"Finished in {format_duration(time.monotonic() - self._created)}: {self.folder.root}")

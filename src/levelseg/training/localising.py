@@ -1,0 +1,128 @@
+"""Fitting a run's localiser, and testing whether the run may use it."""
+
+import statistics
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from scipy import ndimage
+from torch import Tensor, nn
+
+from levelseg.data import PreparedCase
+from levelseg.errors import require_count
+from levelseg.evaluation.dice import dice
+from levelseg.imaging.grid import Box
+from levelseg.inference.locating_inferer import Approval, LocatingInferer
+from levelseg.networks.localiser import count_organs
+from levelseg.terminal import Progress, say
+from levelseg.training.patches import Patches
+from levelseg.training.schedule import Schedule
+from levelseg.training.step import Step
+
+# Memory must not grow with the data set, and a task this easy needs no more.
+MAX_CASES = 100
+MAX_TESTED_WINDOWS = 10
+DICE_TOLERANCE = 0.005
+LEAST_SHARE_OF_MEDIAN = 0.6
+DISPLACED_COPIES = 3
+BUDGET_SHARE = 0.15
+
+
+class PooledCase:
+    """A case as the localiser sees it. A block is foreground if a quarter of it is."""
+
+    def __init__(self, case: PreparedCase, inferer: LocatingInferer) -> None:
+        data, localiser = case.load(), inferer.localiser
+        image = localiser.pool(torch.from_numpy(data["image"])[None])[0].numpy()
+        label = (localiser.pool(torch.from_numpy(data["label"] > 0)[None].float())[0] >= 0.25).numpy()
+        spacing_mm = np.multiply(data["spacing_mm"], localiser.pooling)
+        foreground = [np.argwhere(label[0])] if label.any() else []
+        self.data = {"image": image, "label": label, "spacing_mm": spacing_mm, "foreground": foreground}
+
+    def load(self) -> dict[str, Any]:
+        return self.data
+
+
+class LocaliserTraining:
+    """`step` optimises the network of `inferer.localiser`. With `steps` at 0, the run gets no localiser."""
+
+    def __init__(self, inferer: LocatingInferer, patches: Patches, step: Step, steps: int) -> None:
+        require_count("localiser_steps", steps, least=0)
+        self.inferer, self.patches, self.step, self.steps = inferer, patches, step, steps
+
+    def fit(self, cases: Sequence[PreparedCase], budget_seconds: float | None) -> Approval:
+        """Gives the limits that it would work under. It hurries through its schedule rather than eat a run's budget."""
+        pooled = [PooledCase(case, self.inferer) for case in cases[:: -(-len(cases) // MAX_CASES)]]
+        self.patches.cases = pooled
+        schedule, started = Schedule(self.steps, self.steps, 1), time.monotonic()
+        steps_per_second = self.steps / (BUDGET_SHARE * budget_seconds) if budget_seconds else 0
+        with Progress("Fitting the localiser", self.steps, "step") as progress:
+            for number, batch in enumerate(self.patches.batches(0, self.step.device)):
+                if (done := max(number, int(steps_per_second * (time.monotonic() - started)))) >= self.steps:
+                    break
+                self.step.set_progress(done, schedule)
+                self.step(batch)
+                progress.advance()
+        labels = [case.data["label"][0] for case in pooled]
+        least_voxels = LEAST_SHARE_OF_MEDIAN * statistics.median(int(label.sum()) for label in labels)
+        return Approval(least_voxels, statistics.median_high(map(count_organs, labels)), fitted_windows=False)
+
+    def test(
+        self, limits: Approval, network: nn.Module, cases: Sequence[PreparedCase], held_out: bool
+    ) -> Approval | None:
+        """It must box every labelled component, wherever it does not hand over to the sweep of its own accord."""
+        trusted = 0
+        for name, image, label in self._examples(cases, held_out):
+            if not isinstance(boxes := self.inferer.find(image, limits), str):
+                if not _covers(boxes, label):
+                    say(f"The localiser missed a labelled part of {name}, so this run will sweep whole scans")
+                    return None
+                trusted += 1
+        if not trusted:
+            say("The localiser was sure of no test case, so this run will sweep whole scans")
+            return None
+        fitted = replace(limits, fitted_windows=True)
+        return fitted if self._scores_as_well(fitted, network, cases[:MAX_TESTED_WINDOWS], held_out) else limits
+
+    def _scores_as_well(
+        self, approval: Approval, network: nn.Module, cases: Sequence[PreparedCase], held_out: bool
+    ) -> bool:
+        self.inferer.approval, self.inferer.mode = approval, "auto"
+        for _, image, label in self._examples(cases, held_out, copies=1):
+            located, swept = (
+                way(image, network)[0].max(0).indices.cpu().numpy() for way in (self.inferer, self.inferer.sweep)
+            )
+            pairs = [(located == value, swept == value, label == value) for value in range(1, int(label.max()) + 1)]
+            if any(dice(ours, truth) < dice(theirs, truth) - DICE_TOLERANCE for ours, theirs, truth in pairs):
+                return False
+        return True
+
+    def _examples(
+        self, cases: Sequence[PreparedCase], held_out: bool, copies: int = DISPLACED_COPIES
+    ) -> Iterator[tuple[str, Tensor, np.ndarray]]:
+        """With no case held out, training cases stand in, mirrored and moved within a larger field of view."""
+        random = np.random.default_rng(0)
+        for case in cases:
+            data = case.load()
+            for _ in range(1 if held_out else copies):
+                image, label = data["image"][0], data["label"][0]
+                if not held_out:
+                    widths = [(random.integers(1, 2 + size // 4), 0) for size in label.shape]
+                    image = np.pad(image[::-1], widths, constant_values=self.inferer.sweep.cval)
+                    label = np.pad(label[::-1], widths)
+                yield case.case.name, torch.from_numpy(image)[None, None].to(self.step.device), label
+
+
+def _covers(boxes: list[Box], label: np.ndarray) -> bool:
+    """A box that holds most of a component is enough, as the inferer follows a mask past its edge."""
+    inside = np.zeros(label.shape, bool)
+    for box in boxes:
+        inside[box] = True
+    components, number = ndimage.label(label > 0, np.ones((3, 3, 3)))
+    sizes, covered = (
+        np.bincount(each, minlength=number + 1)[1:] for each in (components[label > 0], components[inside])
+    )
+    return bool((covered > sizes / 2).all())

@@ -1,0 +1,126 @@
+"""The networks here are thresholds, so that what is found is known exactly."""
+
+import itertools
+
+import nibabel as nib
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch import nn
+
+from levelseg import Segmenter
+from levelseg.evaluation.dice import dice
+from levelseg.files import read_csv
+from levelseg.inference import LocatingInferer, WindowInferer
+from levelseg.inference.locating_inferer import Approval
+from levelseg.inference.regions import RegionPlanner
+from levelseg.networks import Localiser
+from levelseg.runs import Run
+from tests.helpers import levelseg, train
+
+SHAPE, WINDOW = (96, 64, 120), (32, 32, 16)
+LEFT, RIGHT, PELVIC = np.s_[20:28, 28:36, 80:88], np.s_[60:68, 28:36, 80:88], np.s_[60:68, 8:16, 4:12]
+
+
+class Above(nn.Module):
+    def __init__(self, level, sharpness=100):
+        super().__init__()
+        self.level, self.sharpness, self.voxels = level, sharpness, 0
+
+    def forward(self, images):
+        self.voxels += images.numel()
+        return torch.cat([torch.zeros_like(images), self.sharpness * (images - self.level)], 1)
+
+
+def locate(bright, faint=(), fitted=False, sharpness=100):
+    """The localiser sees only what is bright, and the network sees what is faint too."""
+    image = torch.zeros(1, 1, *SHAPE)
+    for value, boxes in ((1, faint), (3, bright)):
+        for box in boxes:
+            image[(..., *box)] = value
+    localiser = Localiser(Above(2, sharpness), (4, 4, 2), pad_value=0)
+    inferer = LocatingInferer(WindowInferer(WINDOW, precision="float32"), localiser, None, (8, 8, 4), (2, 2, 2))
+    inferer.approval = Approval(least_voxels=20, least_organs=2, fitted_windows=fitted)
+    network = Above(0.5)
+    mask = inferer(image, network).max(1).indices
+    return inferer.last_mode, torch.equal(mask > 0, image[:, 0] > 0), network.voxels / np.prod(WINDOW)
+
+
+@pytest.mark.parametrize("other", [RIGHT, PELVIC])
+def test_each_organ_takes_one_window_wherever_it_lies(other):
+    assert locate([LEFT, other]) == ("located", True, 2)
+    assert locate([LEFT, other], fitted=True) == ("located", True, 2 * 16 * 16 * 12 / np.prod(WINDOW))
+
+
+@pytest.mark.parametrize("fitted", [False, True])
+@pytest.mark.parametrize(
+    "unseen", [np.s_[28:60, 30:34, 82:86], np.s_[16:44, 20:50, 30:80]], ids=["horseshoe", "huge tumour"]
+)
+def test_a_mask_is_followed_past_the_edge_of_its_window(unseen, fitted):
+    assert locate([LEFT, RIGHT], [unseen], fitted)[:2] == ("located", True)
+
+
+@pytest.mark.parametrize(
+    ("settings", "reason"),
+    [
+        ({"bright": [np.s_[20:36, 28:44, 80:96]], "faint": [PELVIC]}, "found less than usual"),
+        (
+            {"bright": [np.s_[20:24, 28:32, 80:84], np.s_[60:64, 28:32, 80:84]], "faint": [PELVIC]},
+            "found less than usual",
+        ),
+        ({"bright": [], "faint": [PELVIC]}, "found less than usual"),
+        ({"bright": [LEFT, RIGHT], "faint": [PELVIC], "sharpness": 0.5}, "unsure"),
+        ({"bright": [LEFT, RIGHT], "faint": [np.s_[:, :, :]]}, "found in too many places"),
+    ],
+    ids=["one organ", "too small", "nothing", "unsure", "everywhere"],
+)
+def test_doubt_leads_to_a_full_sweep(settings, reason):
+    assert locate(**settings)[:2] == (f"sweep: {reason}", True)
+
+
+def sides(size):
+    return st.lists(st.integers(0, size), min_size=2, max_size=2, unique=True).map(lambda ends: slice(*sorted(ends)))
+
+
+@given(st.lists(st.tuples(*map(sides, (96, 20, 120))), min_size=1, max_size=5), st.sampled_from([None, (8, 8, 4)]))
+def test_regions_lie_in_the_scan_hold_every_box_and_do_not_overlap(boxes, multiple):
+    regions = RegionPlanner((96, 20, 120), WINDOW, 0.5, multiple).plan(boxes)
+    cover = np.zeros((96, 20, 120), int)
+    for region in regions:
+        assert all(0 <= side.start < side.stop <= size for side, size in zip(region, cover.shape, strict=True))
+        cover[region] += 1
+    assert cover.max() == 1 and all(cover[box].all() for box in boxes)
+
+
+def test_mirroring_averages_over_every_flip():
+    torch.manual_seed(0)
+    network, image = nn.Conv3d(1, 2, 3, padding=1), torch.randn(1, 1, 6, 6, 6)
+    flips = [
+        [axis for axis, on in zip((2, 4), choice, strict=True) if on] for choice in itertools.product([0, 1], repeat=2)
+    ]
+    expected = torch.stack([network(image.flip(flip)).flip(flip) for flip in flips]).mean(0)
+    torch.testing.assert_close(
+        WindowInferer((6, 6, 6), precision="float32", mirror_axes=[0, 2])(image, network), expected
+    )
+
+
+def test_training_fits_a_localiser_that_segment_then_uses(run, data, tmp_path):
+    options = ["--init", run, "--learning_rate", 1e-4, "--localiser_steps", 150, "--window_size", "[48, 32, 32]"]
+    assert train(data, tmp_path / "run", *options) == 0
+    assert levelseg("segment", tmp_path / "run", data, tmp_path / "out") == 0
+    assert "located" in {row["mode"] for row in read_csv(tmp_path / "out" / "results.csv")}
+    scan = nib.load(data / "case_00000" / "imaging.nii.gz")
+    truth = np.asarray(nib.load(data / "case_00000" / "segmentation.nii.gz").dataobj) > 0
+    located, swept = (Segmenter.load(tmp_path / "run", mode=mode)(scan) for mode in ("auto", "sweep"))
+    assert swept.mode == "sweep: as asked"
+    assert dice(located.array > 0, truth) >= dice(swept.array > 0, truth) - 0.005
+
+
+def test_a_localiser_that_misses_a_labelled_part_is_not_used(data, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(LocatingInferer, "find", lambda *_: [np.s_[0:8, 0:8, 0:8]])
+    assert train(data, tmp_path / "run", "--localiser_steps", 1, "--fold", "all") == 0
+    assert "missed a labelled part" in capsys.readouterr().out
+    assert Run(tmp_path / "run").record()["localiser"] is None
+    assert Segmenter.load(tmp_path / "run")(data / "case_00000" / "imaging.nii.gz").mode == "sweep: no localiser"
