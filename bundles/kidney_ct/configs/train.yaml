@@ -305,6 +305,7 @@ localising:
     lr_decay: {_target_: levelseg.training.PolynomialDecay}
     mixed_precision: true
     max_gradient_norm: null
+    freeze_batch_norm_at: 0.75
     device: "@device"
 
 # ---- Wiring

@@ -111,7 +111,7 @@ class LocatingInferer(Inferer):
             if allowance < 0:
                 return None
             for region in pending:
-                done[str(region)] = self.sweep.slide(image[(..., *region)], network, planner.window_for(region))
+                done[str(region)] = self.sweep.slide(image[:, :, *region], network, planner.window_for(region))
             beyond = [box for region in regions if (box := self._beyond(region, done[str(region)], planner))]
             if not beyond:
                 return _assemble(image, [(region, done[str(region)]) for region in regions])
@@ -123,7 +123,8 @@ class LocatingInferer(Inferer):
         if inner is None:
             return None
         box = tuple(slice(a.start + b.start, a.start + b.stop) for a, b in zip(region, inner, strict=True))
-        reach = [side // 4 for side in planner.window]
+        # Growing by the mask's own size keeps the number of rounds small.
+        reach = [max(size // 4, side.stop - side.start) for size, side in zip(planner.window, box, strict=True)]
         before = [far * (0 < a.start == b.start) for a, b, far in zip(region, box, reach, strict=True)]
         after = [
             far * (size > a.stop == b.stop) for a, b, far, size in zip(region, box, reach, planner.shape, strict=True)
@@ -139,5 +140,5 @@ def _assemble(image: Tensor, parts: list[tuple[Box, Tensor]]) -> Tensor:
     scores = image.new_zeros(1, parts[0][1].shape[1], *image.shape[2:])
     scores[:, 0] = BACKGROUND_SCORE
     for region, part in parts:
-        scores[(..., *region)] = part
+        scores[:, :, *region] = part
     return scores
