@@ -1,4 +1,5 @@
 import copy
+import itertools
 
 import pytest
 import torch
@@ -22,6 +23,27 @@ def test_the_fast_layout_keeps_outputs_and_gradients():
         (out := net(images), torch.autograd.grad(out.square().sum(), list(net.parameters()))) for net in (plain, fast)
     ]
     torch.testing.assert_close(*results)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: torch.nn.Conv3d(48, 48, 3, padding=1),
+        lambda: torch.nn.Conv3d(48, 48, 3, stride=2, padding=1),
+        lambda: torch.nn.ConvTranspose3d(48, 48, 2, stride=2),
+    ],
+    ids=["plain", "strided", "transposed"],
+)
+def test_gradients_in_bfloat16_are_right_at_the_smallest_sizes(make):
+    torch.manual_seed(0)
+    layer = make()
+    use_fast_layout(layer, torch.device("cpu"))
+    for shape in itertools.product([1, 2, 4, 5], repeat=3):
+        features, gradients = torch.randn(2, 48, *shape), []
+        for mixed in (False, True):
+            with torch.autocast("cpu", torch.bfloat16, enabled=mixed):
+                gradients += torch.autograd.grad(layer(features).float().square().sum(), layer.weight)
+        assert (gradients[1] - gradients[0]).abs().max() < 0.03 * gradients[0].abs().max(), shape
 
 
 def test_deep_supervision_equals_monais_and_leaves_the_network_plain():
