@@ -7,5 +7,5 @@ loss: baseline
 varied_shape_prob: 0.85
 patch#foreground_prob: 0.6
 optimizer: {_target_: levelseg.training.Muon, params: "$@network.parameters()", lr: "@learning_rate"}
-max_steps: 1200
+max_steps: 900
 val_interval: 10

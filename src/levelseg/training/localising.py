@@ -3,7 +3,7 @@
 import statistics
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -16,9 +16,11 @@ from levelseg.errors import require_count
 from levelseg.evaluation.dice import dice
 from levelseg.imaging.grid import Box
 from levelseg.inference.locating_inferer import Approval, LocatingInferer
+from levelseg.networks import load_weights, save_weights
 from levelseg.networks.localiser import count_organs
 from levelseg.terminal import Progress, say
 from levelseg.training.patches import Patches
+from levelseg.training.run_folder import RunFolder
 from levelseg.training.schedule import Schedule
 from levelseg.training.step import Step
 
@@ -52,9 +54,12 @@ class LocaliserTraining:
     def __init__(self, inferer: LocatingInferer, patches: Patches, step: Step, steps: int) -> None:
         require_count("localiser_steps", steps, least=0)
         self.inferer, self.patches, self.step, self.steps = inferer, patches, step, steps
+        self._limits: Approval | None = None
 
-    def fit(self, cases: Sequence[PreparedCase], budget_seconds: float | None) -> Approval:
-        """Gives the limits that it would work under. It hurries through its schedule rather than eat a run's budget."""
+    def fit(self, cases: Sequence[PreparedCase], budget_seconds: float | None) -> None:
+        """It hurries through its schedule rather than eat a run's budget."""
+        if not self.steps:
+            return
         pooled = [PooledCase(case, self.inferer) for case in cases[:: -(-len(cases) // MAX_CASES)]]
         self.patches.cases = pooled
         schedule, started = Schedule(self.steps, self.steps, 1), time.monotonic()
@@ -68,9 +73,23 @@ class LocaliserTraining:
                 progress.advance()
         labels = [case.data["label"][0] for case in pooled]
         least_voxels = LEAST_SHARE_OF_MEDIAN * statistics.median(int(label.sum()) for label in labels)
-        return Approval(least_voxels, statistics.median_high(map(count_organs, labels)), fitted_windows=False)
+        self._limits = Approval(least_voxels, statistics.median_high(map(count_organs, labels)), fitted_windows=False)
 
-    def test(
+    def store(self, run: RunFolder) -> None:
+        """The run does not use it until `approve` has passed it."""
+        if self._limits:
+            save_weights(self.inferer.localiser, run.localiser)
+        run.update_record(localiser_limits=self._limits and asdict(self._limits), localiser=None)
+
+    def approve(self, run: RunFolder, network: nn.Module, cases: Sequence[PreparedCase], held_out: bool) -> None:
+        """Tests the stored localiser beside the weights that the run kept."""
+        if limits := run.record()["localiser_limits"]:
+            load_weights(self.inferer.localiser, run.localiser)
+            load_weights(network, run.weights)
+            approval = self._test(Approval(**limits), network.eval(), cases, held_out)
+            run.update_record(localiser=approval and asdict(approval))
+
+    def _test(
         self, limits: Approval, network: nn.Module, cases: Sequence[PreparedCase], held_out: bool
     ) -> Approval | None:
         """It must box every labelled component, wherever it does not hand over to the sweep of its own accord."""

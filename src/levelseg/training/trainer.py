@@ -20,7 +20,6 @@ from levelseg.config.bundles import read_config
 from levelseg.data import Cache, PreparedCase, Split
 from levelseg.data.preparation import prepare_split
 from levelseg.errors import LevelsegError, require_path
-from levelseg.inference.locating_inferer import Approval
 from levelseg.networks import load_weights, save_weights
 from levelseg.networks.fit import require_fit
 from levelseg.networks.weights import load_tensors, save_tensors
@@ -128,18 +127,14 @@ class Trainer(monai.engines.Trainer):
         self.patches.cases = self.cases["training"]
 
     def _start(self, inherited: list[str]) -> None:
-        limits = (
-            self.localising.fit(self.cases["training"], self.limits.budget_seconds) if self.localising.steps else None
-        )
+        self.localising.fit(self.cases["training"], self.limits.budget_seconds)
         self.schedule = self._plan()
         trained_on = sorted({*inherited, *(case.fingerprint for case in self.cases["training"])})
         usual = UsualRange.of([case.measures for case in self.cases["training"]])
         facts: dict[str, Any] = {"fold": self.split.fold, "device": str(self.step.device)}
         facts |= {"usual_range": usual and asdict(usual), "trained_on": trained_on}
-        facts |= {"localiser_limits": limits and asdict(limits), "localiser": None}
         self.folder.create(self.snapshot, self.validator.label_scheme, self.schedule, self.cases, facts)
-        if limits:
-            save_weights(self.localising.inferer.localiser, self.folder.localiser)
+        self.localising.store(self.folder)
         held_out = len(self.cases["validation"]) if self.split.holds_out else "none"
         say(
             f"Training on {count(len(self.cases['training']), 'case')} ({held_out} held out) on {self.step.device}: "
@@ -219,12 +214,7 @@ class Trainer(monai.engines.Trainer):
             self.folder.shorten(revised)
 
     def _finish(self) -> None:
-        if limits := self.folder.record()["localiser_limits"]:
-            load_weights(self.localising.inferer.localiser, self.folder.localiser)
-            load_weights(self.network, self.folder.weights)
-            cases, held_out = self.cases["validation"], self.split.holds_out
-            approval = self.localising.test(Approval(**limits), self.network.eval(), cases, held_out)
-            self.folder.update_record(localiser=approval and asdict(approval))
+        self.localising.approve(self.folder, self.network, self.cases["validation"], self.split.holds_out)
         score_run(self.folder, self.split.validation, self.step.device, self.early_stopping.chooses_on_validation)
         self.folder.update_record(finished=True, kept_epoch=self.early_stopping.kept_epoch(self.history))
         say(f"Finished in {format_duration(time.monotonic() - self._created)}: {self.folder.root}")
