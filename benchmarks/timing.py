@@ -1,11 +1,19 @@
 """What the benchmarks share."""
 
-import os
 import statistics
 import subprocess
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+
+# A child's peak memory starts from its parent's, so a small process stands between.
+LAUNCHER = """
+import resource, subprocess, sys
+status = subprocess.call(sys.argv[1:])
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+sys.exit(status)
+"""
 
 
 def median_seconds(function: Callable[[], object], repeats: int = 3) -> float:
@@ -29,11 +37,7 @@ class Measured:
 def measure_command(*words: object) -> Measured:
     """The whole process, on Linux."""
     started = time.perf_counter()
-    with subprocess.Popen(
-        [str(word) for word in words], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
-    ) as process:
-        output = process.stdout.read() if process.stdout else ""
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"{words} failed:\n{output}")
-    return Measured(time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e9, output)
+    result = subprocess.run([sys.executable, "-c", LAUNCHER, *map(str, words)], capture_output=True, text=True)
+    if result.returncode:
+        raise RuntimeError(f"{words} failed:\n{result.stdout}{result.stderr}")
+    return Measured(time.perf_counter() - started, int(result.stdout.split()[-1]) * 1024 / 1e9, result.stdout)
