@@ -4,6 +4,7 @@ batch_size: 1
 deep_supervision: 2
 background_prior: 0.98
 loss: baseline
+mode: auto
 varied_shape_prob: 0.85
 patch#foreground_prob: 0.6
 optimizer: {_target_: levelseg.training.Muon, params: "$@network.parameters()", lr: "@learning_rate"}

@@ -107,7 +107,18 @@ def test_mirroring_averages_over_every_flip():
 
 
 def test_training_fits_a_localiser_that_segment_then_uses(run, data, tmp_path):
-    options = ["--init", run, "--learning_rate", 1e-4, "--localiser_steps", 150, "--window_size", "[48, 32, 32]"]
+    options = [
+        "--init",
+        run,
+        "--learning_rate",
+        1e-4,
+        "--localiser_steps",
+        150,
+        "--mode",
+        "auto",
+        "--window_size",
+        "[48, 32, 32]",
+    ]
     assert train(data, tmp_path / "run", *options) == 0
     assert levelseg("segment", tmp_path / "run", data, tmp_path / "out") == 0
     assert "located" in {row["mode"] for row in read_csv(tmp_path / "out" / "results.csv")}
@@ -120,7 +131,7 @@ def test_training_fits_a_localiser_that_segment_then_uses(run, data, tmp_path):
 
 def test_a_localiser_that_misses_a_labelled_part_is_not_used(data, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(LocatingInferer, "find", lambda *_: [np.s_[0:8, 0:8, 0:8]])
-    assert train(data, tmp_path / "run", "--localiser_steps", 1, "--fold", "all") == 0
+    assert train(data, tmp_path / "run", "--localiser_steps", 1, "--mode", "auto", "--fold", "all") == 0
     assert "missed a labelled part" in capsys.readouterr().out
     assert Run(tmp_path / "run").record()["localiser"] is None
     assert Segmenter.load(tmp_path / "run")(data / "case_00000" / "imaging.nii.gz").mode == "sweep: no localiser"

@@ -230,7 +230,7 @@ precision: auto  # 16 bits where the device has them; or float32, bfloat16, floa
 window_size: "@patch_size"
 overlap: 0.5
 mirror_axes: []  # test-time augmentation
-mode: auto  # use the localiser where it is sure; or sweep
+mode: sweep  # or auto, to segment only what the localiser finds: far faster, but it can miss a part
 sweep:
   _target_: levelseg.inference.WindowInferer
   roi_size: "@window_size"
