@@ -5,24 +5,59 @@ import pytest
 import torch
 from monai.networks.nets import DynUNet
 
+from levelseg.config.workflow import build
 from levelseg.errors import InputError
 from levelseg.networks import DeepSupervision, load_weights, save_weights, start_as_background, use_fast_layout
+from tests.helpers import CONFIGS, REAL_CT, needs_real_ct
 
 
-def unet(width=4, **settings):
+def unet(width=4, stride=2, **settings):
     torch.manual_seed(0)
-    return DynUNet(3, 1, 3, [3] * 4, [1, 2, 2, 2], [2, 2, 2], [width] * 4, **settings)
+    return DynUNet(3, 1, 3, [3] * 4, [1, stride, 2, 2], [stride, 2, 2], [width] * 4, **settings)
 
 
-def test_the_fast_layout_keeps_outputs_and_gradients():
-    plain, images = unet().double(), torch.randn(2, 1, 16, 16, 16, dtype=torch.float64)
+@pytest.mark.parametrize("norm", [("instance", {"affine": True}), "instance", "batch"])
+@pytest.mark.parametrize("stride", [2, (2, 2, 1)])
+def test_the_fast_layout_keeps_outputs_and_gradients(norm, stride):
+    plain, images = unet(4, stride, norm_name=norm).double(), torch.randn(2, 1, 16, 24, 16, dtype=torch.float64)
+    for parameter in plain.parameters():
+        parameter.data += 0.1 * torch.randn_like(parameter)
     fast = copy.deepcopy(plain)
     use_fast_layout(fast, torch.device("cpu"))
     assert not any(type(module) is torch.nn.InstanceNorm3d for module in fast.modules())
-    results = [
-        (out := net(images), torch.autograd.grad(out.square().sum(), list(net.parameters()))) for net in (plain, fast)
-    ]
-    torch.testing.assert_close(*results)
+    fast.upsamples[-1].transp_conv.register_forward_hook(lambda *_: pytest.fail("the kernels were not merged"))
+    for training in (True, False):
+        results = [
+            (out := net.train(training)(images), torch.autograd.grad(out.square().sum(), list(net.parameters())))
+            for net in (plain, fast)
+        ]
+        torch.testing.assert_close(*results)
+
+
+@needs_real_ct
+def test_the_fast_norm_equals_torchs_on_a_full_size_real_patch():
+    preprocessing = build([CONFIGS / "train.yaml"], {}, "preprocessing")
+    scan = preprocessing({"image": REAL_CT / "kits19_3mm" / "case_00000" / "imaging.nii.gz"})["image"]
+    patch = scan.as_tensor()[None, :, :160, :160, :80]  # A corner, since much equal air is the worst for a long sum.
+    torch.manual_seed(0)
+    features, norm = torch.nn.Conv3d(1, 30, 3, padding=1)(patch).detach(), torch.nn.InstanceNorm3d(30)
+    rounded = features.bfloat16()
+    expected, expected_rounded = norm(features), norm(rounded.float())
+    use_fast_layout(norm, torch.device("cpu"))
+    assert (norm(features) - expected).abs().max() < 5e-5
+    torch.testing.assert_close(norm(rounded).float(), expected_rounded, rtol=2**-8, atol=2e-3)
+
+
+@pytest.mark.parametrize("side", [8, 16, 24])
+def test_a_whole_networks_gradients_in_bfloat16_point_the_right_way(side):
+    network, images, gradients = unet(8), torch.randn(2, 1, 32, side, 32), []
+    use_fast_layout(network, torch.device("cpu"))
+    for mixed in (False, True):
+        with torch.autocast("cpu", torch.bfloat16, enabled=mixed):
+            loss = network(images).float().square().mean()
+        gradients.append(torch.autograd.grad(loss, [each for each in network.parameters() if each.ndim > 1]))
+    for exact, rounded in zip(*gradients, strict=True):
+        assert torch.cosine_similarity(exact.flatten(), rounded.flatten(), 0) > 0.9
 
 
 @pytest.mark.parametrize(

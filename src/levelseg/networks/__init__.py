@@ -1,13 +1,12 @@
 """What is added to a config's network to train and run it."""
 
 from levelseg.networks.deep_supervision import DeepSupervision
-from levelseg.networks.layout import ChannelsLastInstanceNorm3d, use_fast_layout
+from levelseg.networks.layout import use_fast_layout
 from levelseg.networks.localiser import Localiser
 from levelseg.networks.prior import start_as_background
 from levelseg.networks.weights import load_weights, save_weights
 
 __all__ = [
-    "ChannelsLastInstanceNorm3d",
     "DeepSupervision",
     "Localiser",
     "load_weights",

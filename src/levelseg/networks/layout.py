@@ -2,18 +2,9 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
-
-class ChannelsLastInstanceNorm3d(nn.InstanceNorm3d):
-    """`InstanceNorm3d` copies a channels-last input to the other layout. A batch norm of one sample does not."""
-
-    def forward(self, input: Tensor) -> Tensor:
-        samples = [
-            functional.batch_norm(sample, None, None, self.weight, self.bias, training=True, eps=self.eps)
-            for sample in (input.split(1) if len(input) > 1 else [input])
-        ]
-        return torch.cat(samples) if len(samples) > 1 else samples[0]
+from levelseg.networks.norms import ChannelsLastBatchNorm3d, ChannelsLastInstanceNorm3d
+from levelseg.networks.up_block import MergedUpBlock
 
 
 class GuardedConv3d(nn.Conv3d):
@@ -37,7 +28,15 @@ def use_fast_layout(network: nn.Module, device: torch.device) -> None:
     for module in network.modules():
         if isinstance(module, nn.Conv3d | nn.ConvTranspose3d):
             module.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
-        if type(module) is nn.Conv3d and device.type == "cpu":
-            module.__class__ = GuardedConv3d
-        elif type(module) is nn.InstanceNorm3d and not module.track_running_stats and device.type == "cpu":
-            module.__class__ = ChannelsLastInstanceNorm3d
+        if device.type == "cpu":
+            module.__class__ = _faster_on_a_cpu(module)
+
+
+def _faster_on_a_cpu(module: nn.Module) -> type:
+    if type(module) is nn.Conv3d:
+        return GuardedConv3d
+    if type(module) is nn.InstanceNorm3d and not module.track_running_stats:
+        return ChannelsLastInstanceNorm3d
+    if type(module) is nn.BatchNorm3d and module.track_running_stats:
+        return ChannelsLastBatchNorm3d
+    return MergedUpBlock if MergedUpBlock.can_replace(module) else type(module)
