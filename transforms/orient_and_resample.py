@@ -4,6 +4,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import torch
 from monai.config import KeysCollection
 from monai.data import MetaTensor
 from monai.transforms import MapTransform, Transform
@@ -33,15 +34,18 @@ class OrientAndResample(Transform):
             raise ValueError(f"pixdim must be three lengths above 0, but is {pixdim}")
         self.pixdim, self.axcodes, self.mode, self.fill = pixdim, axcodes, mode, fill
 
-    def __call__(self, image: MetaTensor) -> MetaTensor:
+    def __call__(self, image: MetaTensor, device: torch.device | str = "cpu") -> MetaTensor:
         source = grid_of(image)
         target = source.upright(self.pixdim, self.axcodes)
-        channels = [resample(channel, source, target, self.mode, self.fill) for channel in image.as_tensor().numpy()]
+        channels = [resample(each, source, target, self.mode, self.fill, device) for each in image.as_tensor().numpy()]
         return to_meta_tensor(np.stack(channels), target)
 
 
 class OrientAndResampled(MapTransform):
-    """`OrientAndResample` for dictionaries. `mode` and `fill` may be given for each key."""
+    """`OrientAndResample` for dictionaries. `mode` and `fill` may be given for each key.
+
+    The work is done on the data's `device`, if it names one.
+    """
 
     def __init__(
         self,
@@ -57,4 +61,5 @@ class OrientAndResampled(MapTransform):
         self.resamplers = [OrientAndResample(pixdim, axcodes, *setting) for setting in settings]
 
     def __call__(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
-        return {**data, **{key: resampler(data[key]) for key, resampler in self.key_iterator(data, self.resamplers)}}
+        device, pairs = data.get("device", "cpu"), self.key_iterator(data, self.resamplers)
+        return {**data, **{key: resampler(data[key], device) for key, resampler in pairs}}

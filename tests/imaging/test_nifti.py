@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from levelseg.errors import InputError
-from levelseg.imaging import open_source, read_scan
+from levelseg.imaging import nifti, open_source, read_scan
 from levelseg.imaging.nifti import GEOMETRY_FIELDS
 from levelseg.imaging.writing import encode_mask
 from tests.helpers import SCHEME, small_ct, write
@@ -109,3 +109,17 @@ def test_a_damaged_file_is_named(tmp_path, damage):
     path.write_bytes(damage(path.read_bytes()))
     with pytest.raises(InputError, match=r"scan\.nii\.gz: (cannot be read|is not a NIfTI)"):
         read_scan(path)
+
+
+@pytest.mark.parametrize("dtype", ["<f8", ">f4", "<i4"])
+@pytest.mark.parametrize("last", [7, 40000, 0.5, np.nan])
+def test_wide_numbers_are_narrowed_only_as_far_as_keeps_them(tmp_path, monkeypatch, dtype, last):
+    monkeypatch.setattr(nifti, "CHUNK_VOXELS", 100)
+    array = small_ct().astype(dtype)
+    array[-1, -1, -1] = last if array.dtype.kind == "f" or last >= 1 else 7
+    header = nib.Nifti1Header(endianness=dtype[0])
+    header.set_data_dtype(dtype)
+    nib.Nifti1Image(array, np.diag([2.0, 2, 3, 1]), header).to_filename(tmp_path / "scan.nii.gz")
+    read = nifti.NiftiFile(tmp_path / "scan.nii.gz").read()
+    np.testing.assert_array_equal(read, array)
+    assert read.dtype == (np.int16 if array[-1, -1, -1] == 7 else np.float32)

@@ -7,7 +7,7 @@ from nibabel.orientations import apply_orientation
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from levelseg.imaging import Grid
+from levelseg.imaging import Grid, resampling
 from levelseg.imaging.grid import bounding_box
 from levelseg.imaging.resampling import ORDERS, resample
 from tests.helpers import orientations
@@ -54,6 +54,28 @@ def test_values_stay_where_they_are_in_the_patient(spacing, degrees, axes):
     result = resample(ramp(source), source, target, "linear", fill=-9999)
     np.testing.assert_allclose(result[inside], ramp(target)[inside], atol=0.3)
     assert (result[outside] == -9999).all()
+
+
+@pytest.mark.parametrize(("spacing", "tolerance"), [((3, 3, 3), 1e-4), ((0.7, 0.7, 1), 0.01)], ids=["coarse", "fine"])
+def test_an_oblique_scan_equals_scipys(monkeypatch, spacing, tolerance):
+    monkeypatch.setattr(resampling, "SLAB_VOXELS", 10000)
+    array = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(40, 40, 30)), 4 / np.array(spacing))
+    rotation = Rotation.from_euler("xz", [20, -10], degrees=True).as_matrix()
+    source = Grid(array.shape, from_matvec(rotation @ np.diag(spacing)))
+    target = source.upright((2, 2, 3))
+    matrix = np.linalg.inv(source.affine) @ target.affine
+    expected = ndimage.affine_transform(array, matrix, output_shape=target.shape, mode="nearest")
+    result = resample(array, source, target, "cubic", fill=np.nan)
+    assert np.nanmean(np.abs(result - expected)) < tolerance * array.std()
+
+
+def test_the_order_in_memory_changes_nothing_across_slabs(monkeypatch):
+    monkeypatch.setattr(resampling, "SLAB_VOXELS", 3 * 8 * 6)
+    array = np.random.default_rng(0).integers(-1000, 1000, (70, 8, 6)).astype(np.int16)
+    source = Grid(array.shape, np.eye(4))
+    results = [resample(array.copy(order), source, source.upright((2, 1, 1)), "linear") for order in "CF"]
+    np.testing.assert_array_equal(*results)
+    np.testing.assert_allclose(results[0], array.reshape(35, 2, 8, 6).mean(1), atol=1e-3)
 
 
 def test_nearest_keeps_labels_whole():

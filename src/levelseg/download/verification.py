@@ -5,8 +5,9 @@ from pathlib import Path
 
 from isal import igzip, isal_zlib
 
+from levelseg.download.reply import CHUNK_BYTES
 from levelseg.errors import InputError, one_line
-from levelseg.imaging.nifti import CHUNK_BYTES, NiftiFile
+from levelseg.imaging.nifti import NiftiFile
 from levelseg.imaging.reading import open_source
 
 GZIP_START = b"\x1f\x8b"

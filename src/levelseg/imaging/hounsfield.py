@@ -27,7 +27,7 @@ def to_hounsfield(path: Path, array: np.ndarray) -> np.ndarray:
         for plane in array.T if array.flags.f_contiguous else array:
             plane[~np.isfinite(plane)] = AIR_HU
     np.clip(array, AIR_HU, min(MAX_HU, np.iinfo(array.dtype).max) if array.dtype.kind == "i" else MAX_HU, out=array)
-    # KiTS stores whole numbers as floats. In half the memory, the scan leaves room for the network.
+    # In half the memory, the scan leaves room for the network.
     planes = array.T if array.flags.f_contiguous else array
     is_whole = array.dtype.kind != "f" or all(np.array_equal(plane, np.rint(plane)) for plane in planes)
     return array.astype(np.int16 if is_whole else np.float32, copy=False)

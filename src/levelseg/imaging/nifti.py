@@ -3,6 +3,7 @@
 import io
 import logging
 import math
+from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
@@ -20,7 +21,7 @@ GEOMETRY_FIELDS = (
     *("dim", "pixdim", "xyzt_units", "qform_code", "sform_code", "quatern_b", "quatern_c", "quatern_d"),
     *("qoffset_x", "qoffset_y", "qoffset_z", "srow_x", "srow_y", "srow_z"),
 )
-CHUNK_BYTES = 2**22
+CHUNK_VOXELS = 2**18
 SILENT = logging.Logger("nibabel header fixes", logging.CRITICAL + 1)
 
 
@@ -34,23 +35,32 @@ class NiftiFile(Source):
         self.grid = grid_of(path, self.header)
 
     def read(self) -> np.ndarray:
-        dtype = self.header.get_data_dtype()
-        content = np.empty(math.prod(self.grid.shape) * dtype.itemsize, np.uint8)
+        """Wide and scaled numbers become int16 while they are whole, as KiTS's floats are, and else float32."""
+        dtype, (slope, intercept) = self.header.get_data_dtype(), self.header.get_slope_inter()
+        is_scaled = slope is not None and (slope, intercept) != (1, 0)
+        narrows = dtype.kind in "iuf" and (is_scaled or dtype.itemsize > 2)
+        values, done = np.empty(math.prod(self.grid.shape), np.int16 if narrows else dtype), 0
+        for chunk in self._chunks(dtype, values.size):
+            if is_scaled and narrows:
+                chunk = chunk.astype(np.float32) * np.float32(slope) + np.float32(intercept)
+            part = slice(done, done := done + chunk.size)
+            with np.errstate(invalid="ignore", over="ignore"):
+                values[part] = chunk
+                if narrows and values.dtype == np.int16 and not np.array_equal(values[part], chunk):
+                    whole, values = values[: part.start], np.empty(values.size, np.float32)
+                    values[: part.start], values[part] = whole, chunk
+                    del whole
+        return values.reshape(self.grid.shape, order="F")
+
+    def _chunks(self, dtype: np.dtype, voxels: int) -> Iterator[np.ndarray]:
         with self._open() as stream:
             stream.seek(max(self.header.get_data_offset(), self.header.single_vox_offset))
-            for start in range(0, content.size, CHUNK_BYTES):
-                chunk = content[start : start + CHUNK_BYTES]
-                if stream.readinto(chunk) < chunk.size:  # type: ignore[attr-defined]
+            for start in range(0, voxels, CHUNK_VOXELS):
+                size = min(CHUNK_VOXELS, voxels - start) * dtype.itemsize
+                if len(content := stream.read(size)) < size:
                     raise EOFError("the file ends before its last voxel")
-            stream.read(CHUNK_BYTES)  # gzip checks its checksum only at the end.
-        array = content.view(dtype).reshape(self.grid.shape, order="F")
-        slope, intercept = self.header.get_slope_inter()
-        if slope is None or (slope, intercept) == (1, 0):
-            return array
-        array = array.astype(np.float32)
-        array *= slope
-        array += intercept
-        return array
+                yield np.frombuffer(content, dtype)
+            stream.read(CHUNK_VOXELS)  # gzip checks its checksum only at the end.
 
     def _open(self) -> IO[bytes]:
         return igzip.open(self.path) if self.path.name.lower().endswith(".gz") else self.path.open("rb")
@@ -82,14 +92,14 @@ def grid_of(path: Path, header: Any) -> Grid:
     return checked_grid(path, shape, affine)
 
 
-def encode(mask: np.ndarray, source: Source, compress: bool) -> bytes:
+def encode(mask: np.ndarray, source: Source, compress: bool, slope: float = 1) -> bytes:
     """Takes a NIfTI source's geometry fields as they are, and none of its text, which may name the patient."""
     like = source.header if isinstance(source, NiftiFile | NiftiInMemory) else _header_for(source.grid)
     header = nibabel.Nifti2Header() if isinstance(like, nibabel.Nifti2Header) else nibabel.Nifti1Header()
     for field in GEOMETRY_FIELDS:
         header[field] = like[field]
     header.set_data_dtype(np.uint8)
-    header.set_slope_inter(1, 0)
+    header.set_slope_inter(slope, 0)
     stream = io.BytesIO()
     header.write_to(stream)
     stream.write(np.asfortranarray(mask, np.uint8).T.data)

@@ -64,8 +64,10 @@ def open_source(image: Readable) -> Source:
         return nifti.NiftiFile(path) if suffix in nifti.SUFFIXES else itk.ItkFile(path)
 
 
-def read_scan(image: Readable) -> Volume:
+def read_scan(image: Readable | Volume) -> Volume:
     """A CT in Hounsfield units, as int16 or float32."""
+    if isinstance(image, Volume):
+        return image
     source = open_source(image)
     return Volume(to_hounsfield(source.path, _read_numbers(source)), source)
 

@@ -10,6 +10,7 @@ from levelseg.imaging.source import Source
 from levelseg.labels import LabelScheme
 
 SUFFIXES = (*nifti.SUFFIXES, ".nrrd", ".mha", ".dcm")
+PROBABILITY_STEPS = 255
 
 
 def encode_mask(mask: np.ndarray, source: Source, scheme: LabelScheme, name: str) -> bytes:
