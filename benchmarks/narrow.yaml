@@ -1,12 +1,12 @@
-# The default recipe's grid, patch and depth, narrow enough to train on a CPU in ten minutes.
+# The default recipe's grid, window and depth, narrow enough to train on a CPU in a quarter of an hour.
 filters: [8, 16, 32, 48, 48, 48]
-batch_size: 1
+freeze_batch_norm_at: 0.6
+patch_size: [96, 96, 48]
+window_size: [160, 160, 80]
 deep_supervision: 2
 background_prior: 0.98
 loss: baseline
-mode: auto
-varied_shape_prob: 0.85
-patch#foreground_prob: 0.6
+patch#foreground_prob: 0.67
 optimizer: {_target_: levelseg.training.Muon, params: "$@network.parameters()", lr: "@learning_rate"}
-max_steps: 900
+max_steps: 2000
 val_interval: 10

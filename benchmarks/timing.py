@@ -33,11 +33,14 @@ class Measured:
     peak_gb: float
     output: str
 
+    def __str__(self) -> str:
+        return f"{self.seconds:.1f} s and {self.peak_gb:.2f} GB"
+
 
 def measure_command(*words: object) -> Measured:
     """The whole process, on Linux."""
     started = time.perf_counter()
     result = subprocess.run([sys.executable, "-c", LAUNCHER, *map(str, words)], capture_output=True, text=True)
     if result.returncode:
-        raise RuntimeError(f"{words} failed:\n{result.stdout}{result.stderr}")
+        raise RuntimeError(f"{words} failed:\n{result.stdout}{result.stderr}\nexit status {result.returncode}")
     return Measured(time.perf_counter() - started, int(result.stdout.split()[-1]) * 1024 / 1e9, result.stdout)

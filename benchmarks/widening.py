@@ -6,6 +6,7 @@ from pathlib import Path
 import torch
 import yaml
 
+from benchmarks.peers.stock_monai import WIDTHS
 from levelseg import Segmenter
 from levelseg.config.bundles import read_config
 from levelseg.config.workflow import build
@@ -13,15 +14,13 @@ from levelseg.files import atomic_folder
 from levelseg.networks import save_weights
 from levelseg.runs import Run
 
-PUBLISHED_WIDTHS = [30, 60, 120, 240, 320, 320]
-
 
 def widen(narrow_dir: Path, wide_dir: Path) -> None:
     narrow = Segmenter.load(narrow_dir).network.state_dict()
     with atomic_folder(wide_dir) as partial:
         shutil.copytree(narrow_dir, partial, dirs_exist_ok=True)
         config = Run(partial).configs / "inference.yaml"
-        config.write_text(yaml.safe_dump(read_config(config) | {"filters": PUBLISHED_WIDTHS}))
+        config.write_text(yaml.safe_dump(read_config(config) | {"filters": WIDTHS}))
         wide = build([config], {}, "network_def")
         for name, weight in wide.state_dict().items():
             if not name.startswith("skip_layers"):  # These are the same tensors again.

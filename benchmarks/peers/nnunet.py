@@ -96,14 +96,14 @@ def write_model(folder: Path) -> None:
     (folder / "dataset.json").write_text(json.dumps(DATASET, indent=2))
 
 
-def segment(model: Path, out: Path, scans: list[Path]) -> None:
-    """Do as `nnUNetv2_predict -device cpu --disable_tta -npp 0 -nps 0` does, and time each scan."""
+def segment(model: Path, out: Path, scans: list[Path], device: str) -> None:
+    """Do as `nnUNetv2_predict --disable_tta -npp 0 -nps 0` does, and time each scan."""
     torch.set_num_threads(multiprocessing.cpu_count())
     out.mkdir(parents=True, exist_ok=True)
     timings = sys.stdout
     with contextlib.redirect_stdout(sys.stderr):  # nnU-Net prints its progress
         predictor = nnUNetPredictor(
-            tile_step_size=0.5, use_mirroring=False, device=torch.device("cpu"), allow_tqdm=False
+            tile_step_size=0.5, use_mirroring=False, device=torch.device(device), allow_tqdm=False
         )
         predictor.initialize_from_trained_model_folder(str(model), use_folds=(0,))
         for index, scan in enumerate(scans):
@@ -121,11 +121,12 @@ def main() -> None:
     segmenting.add_argument("model", type=Path)
     segmenting.add_argument("out", type=Path)
     segmenting.add_argument("scans", type=Path, nargs="+")
+    segmenting.add_argument("--device", default="cpu")
     args = parser.parse_args()
     if args.command == "model":
         write_model(args.folder)
     else:
-        segment(args.model, args.out, args.scans)
+        segment(args.model, args.out, args.scans, args.device)
 
 
 if __name__ == "__main__":

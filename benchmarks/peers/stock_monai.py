@@ -12,19 +12,20 @@ from monai.networks.nets import DynUNet
 # Sizes run left to right, back to front, foot to head.
 SPACING_MM = (1.62, 1.62, 3.22)
 PATCH = (160, 160, 80)
+WIDTHS = [30, 60, 120, 240, 320, 320]
 STRIDES = [(1, 1, 1), (2, 2, 1), (2, 2, 2), (2, 2, 2), (2, 2, 2), (2, 2, 2)]
 # Random logits spread by about 1. A mask of noise would be slower to compress than a real one.
 BACKGROUND_BIAS = 5.0
 
 
-def build_network() -> DynUNet:
+def build_network(widths: list[int] = WIDTHS) -> DynUNet:
     """The network with random weights, which take as long as trained ones."""
     torch.manual_seed(0)
     network = DynUNet(
         spatial_dims=3,
         in_channels=1,
         out_channels=3,
-        filters=[30, 60, 120, 240, 320, 320],
+        filters=widths,
         kernel_size=[3] * len(STRIDES),
         strides=STRIDES,
         upsample_kernel_size=STRIDES[1:],
@@ -47,7 +48,7 @@ def build_preprocessing() -> transforms.Compose:
 
 
 @torch.no_grad()
-def segment(network: DynUNet, scan: Path, out: Path, postfix: str) -> None:
+def segment(network: DynUNet, scan: Path, out: Path, postfix: str, device: str) -> None:
     preprocessing = build_preprocessing()
     inferer = SlidingWindowInferer(PATCH, sw_batch_size=1, overlap=0.5, mode="gaussian")
     postprocessing = transforms.Compose(
@@ -66,7 +67,8 @@ def segment(network: DynUNet, scan: Path, out: Path, postfix: str) -> None:
         ]
     )
     case = preprocessing({"image": scan})
-    case["pred"] = inferer(case["image"][None], network)[0]
+    with torch.autocast("cuda", enabled=device == "cuda"):
+        case["pred"] = inferer(case["image"][None].to(device), network)[0].float()
     postprocessing(case)
 
 
@@ -74,11 +76,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", type=Path)
     parser.add_argument("scans", type=Path, nargs="+")
+    parser.add_argument("--device", default="cpu")
     args = parser.parse_args()
-    network = build_network()
+    network = build_network().to(args.device)
     for index, scan in enumerate(args.scans):
         start = time.perf_counter()
-        segment(network, scan, args.out, postfix=str(index))  # every KiTS scan has the same file name
+        segment(network, scan, args.out, str(index), args.device)  # every KiTS scan has the same file name
         print(f"seconds {time.perf_counter() - start:.3f}", flush=True)
 
 
