@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: install demo test test-full lint
+.PHONY: install demo test test-full test-gpu lint
 
 install: $(VENV)/.installed
 
@@ -19,6 +19,9 @@ test: install
 
 test-full: install
 	$(BIN)/python -m pytest -m ""
+
+test-gpu: install
+	$(BIN)/python -m pytest -m gpu
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,4 +1,5 @@
 import pytest
+import torch
 from hypothesis import HealthCheck, settings
 
 from levelseg.phantoms import make_phantom
@@ -8,6 +9,11 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=25, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not torch.cuda.is_available():
+        pytest.skip("there is no CUDA device")
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from levelseg.devices import choose_device, choose_precision
+from levelseg.devices import choose_device, choose_devices, choose_precision
 from levelseg.errors import UsageError
 
 
@@ -10,6 +10,15 @@ def test_auto_takes_the_best_device(monkeypatch, gpus, mps, expected):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
     assert choose_device() == torch.device(expected)
+
+
+def test_several_devices_are_listed_or_all_taken(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 3)
+    assert [device.index for device in choose_devices("cuda:2, cuda:0")] == [2, 0]
+    assert [device.index for device in choose_devices("cuda:all")] == [0, 1, 2]
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
+    with pytest.raises(UsageError, match="not available"):
+        choose_devices("cuda:all")
 
 
 @pytest.mark.parametrize("name", ["cuda:99", "gpu", "cpu:x", 0])

@@ -1,16 +1,19 @@
 """From the network's scores to a mask on the scan's own grid."""
 
-from collections.abc import Hashable, Mapping
+import math
+from collections.abc import Hashable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import torch
 from monai.config import KeysCollection
 from monai.transforms import MapTransform
+from torch import Tensor
 
 from levelseg.imaging import Grid
-from levelseg.imaging.grid import bounding_box, to_ras
+from levelseg.imaging.grid import Box, bounding_box, to_ras
 from levelseg.imaging.resampling import resample
+from levelseg.imaging.writing import PROBABILITY_STEPS
 
 from .meta_tensors import grid_of, to_meta_tensor
 
@@ -20,7 +23,8 @@ SLAB_VOXELS = 2**23
 class RestoreMaskd(MapTransform):
     """Interpolates scores (C, X, Y, Z) onto the grid that `LoadScand` read, and takes the best class as uint8.
 
-    The scores lie on the grid of `image_key`. Only the block that holds foreground is interpolated.
+    The scores lie on the grid of `image_key`. Only the block that holds foreground is interpolated. If the data holds a
+    true `probabilities`, `<key>_probabilities` gets a map for each foreground class, as uint8 from 0 to 255.
     """
 
     def __init__(self, keys: KeysCollection, image_key: str = "image") -> None:
@@ -29,29 +33,44 @@ class RestoreMaskd(MapTransform):
 
     def __call__(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
         source, target = grid_of(data[self.image_key]), data[f"{self.image_key}_volume"].grid
-        masks = {key: _restore(data[key].as_subclass(torch.Tensor), source, target) for key in self.keys}
-        return {**data, **{key: to_meta_tensor(mask[None], target) for key, mask in masks.items()}}
+        restored = dict(data)
+        for key in self.keys:
+            scores = data[key].as_subclass(Tensor)
+            restored[key] = to_meta_tensor(_mask(scores, source, target)[None], target)
+            if data.get("probabilities"):
+                restored[f"{key}_probabilities"] = _probabilities(scores, source, target)
+        return restored
 
 
-def _restore(scores: torch.Tensor, source: Grid, target: Grid) -> np.ndarray:
+def _mask(scores: Tensor, source: Grid, target: Grid) -> np.ndarray:
     mask = np.zeros(target.shape, np.uint8, order="F")
-    box = bounding_box((scores[1:].amax(0) > scores[0]).cpu().numpy(), margin_voxels=1)
-    if box is None:
-        return mask
-    source, channels = source.cropped(box), scores[(slice(None), *box)].float().cpu().numpy()
-    upright = target.as_ras()
-    across, *others = upright.box_around(source.corners_mm(margin_voxels=0.5))
-    thickness = max(1, SLAB_VOXELS // int(np.prod([side.stop - side.start for side in others])))
-    for start in range(across.start, across.stop, thickness):
-        slab = (slice(start, min(start + thickness, across.stop)), *others)
-        to_ras(mask, target)[slab] = _best_class(channels, source, upright.cropped(slab))
+    for slab, leads in _leads(scores, source, target, least_lead=0):
+        classes, best_lead = np.zeros(leads[0].shape, np.uint8), np.zeros_like(leads[0])
+        for value, lead in enumerate(leads, start=1):
+            classes[lead > best_lead] = value
+            np.maximum(best_lead, lead, out=best_lead)
+        to_ras(mask, target)[slab] = classes
     return mask
 
 
-def _best_class(channels: np.ndarray, source: Grid, target: Grid) -> np.ndarray:
-    classes, best_lead = np.zeros(target.shape, np.uint8), np.zeros(target.shape, np.float32)
-    for value in range(1, len(channels)):
-        lead = resample(channels[value] - channels[0], source, target, "linear")
-        classes[lead > best_lead] = value
-        np.maximum(best_lead, lead, out=best_lead)
-    return classes
+def _probabilities(scores: Tensor, source: Grid, target: Grid) -> list[np.ndarray]:
+    maps = [np.zeros(target.shape, np.uint8, order="F") for _ in scores[1:]]
+    for slab, leads in _leads(scores, source, target, least_lead=-math.log(2 * PROBABILITY_STEPS)):
+        probabilities = torch.from_numpy(np.stack([np.zeros_like(leads[0]), *leads])).softmax(0)[1:]
+        for whole, part in zip(maps, probabilities.mul_(PROBABILITY_STEPS).round_().byte(), strict=True):
+            to_ras(whole, target)[slab] = part.numpy()
+    return maps
+
+
+def _leads(scores: Tensor, source: Grid, target: Grid, least_lead: float) -> Iterator[tuple[Box, list[np.ndarray]]]:
+    """Each class's lead over the background, in slabs of `target.as_ras()`, round wherever one is above the least."""
+    box = bounding_box((scores[1:].amax(0) > scores[0] + least_lead).cpu().numpy(), margin_voxels=1)
+    if box is None:
+        return
+    source, channels = source.cropped(box), scores[(slice(None), *box)].float()
+    leads, upright = (channels[1:] - channels[0]).cpu().numpy(), target.as_ras()
+    across, *others = upright.box_around(source.corners_mm(margin_voxels=0.5))
+    thickness = max(1, SLAB_VOXELS // math.prod(side.stop - side.start for side in others))
+    for start in range(across.start, across.stop, thickness):
+        slab = (slice(start, min(start + thickness, across.stop)), *others)
+        yield slab, [resample(lead, source, upright.cropped(slab), "linear", device=scores.device) for lead in leads]

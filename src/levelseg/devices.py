@@ -21,6 +21,13 @@ def choose_device(name: str | torch.device = "auto") -> torch.device:
     return torch.device(name)
 
 
+def choose_devices(names: str | torch.device = "auto") -> list[torch.device]:
+    """Several have commas between them, and "cuda:all" is every GPU that this process can see."""
+    if names == "cuda:all":
+        return [choose_device(f"cuda:{index}") for index in range(torch.cuda.device_count() or 1)]
+    return [choose_device(name.strip()) for name in str(names).split(",")]
+
+
 def choose_precision(name: str, device: torch.device) -> torch.dtype:
     """The named number type; for "auto", the fastest that the device computes natively."""
     require_choice("precision", name, ["auto", *PRECISIONS])

@@ -1,10 +1,12 @@
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
+from levelseg import Segmenter
 from levelseg.config.bundles import read_config
-from tests.helpers import TINY, levelseg, only_error, train
+from tests.helpers import TINY, levelseg, only_error, train, voxels
 
 
 @pytest.mark.parametrize(
@@ -100,3 +102,12 @@ def test_help_and_wrong_calls_do_not_import_torch(words):
     )
     assert "levelseg.commands.main" in result.stderr
     assert "torch" not in result.stderr
+
+
+def test_a_process_that_only_segments_leaves_out_what_it_does_not_use(run, data, tmp_path):
+    scan = data / "case_00000" / "imaging.nii.gz"
+    command = [sys.executable, "-X", "importtime", "-m", "levelseg", "segment", run, scan, tmp_path]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert "torch" in imported and not imported & {"sympy", "scipy.stats", "matplotlib.figure", "torch._dynamo"}
+    np.testing.assert_array_equal(voxels(tmp_path / "imaging_seg.nii.gz"), Segmenter.load(run)(scan))

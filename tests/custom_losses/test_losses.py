@@ -129,7 +129,7 @@ def test_needs_no_value_on_the_host():
     assert logits.grad.device.type == "meta"
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.gpu
 def test_a_gpu_gives_the_same_without_waiting():
     logits, target = sample((8, 9, 10))
     on_gpu = logits.cuda(), target.cuda()

@@ -74,9 +74,10 @@ def scene(matrix):
 def thresholding(run):
     """The default recipe's whole pipeline round a network that knows nothing, so that only geometry can differ."""
     segmenter = Segmenter.load(run, spacing_mm=[1.62, 1.62, 3.22], precision="float32")
-    segmenter.network = torch.nn.Conv3d(1, 3, 1)
-    segmenter.network.weight.data = torch.tensor([0.0, 1, 0]).view(3, 1, 1, 1, 1)
-    segmenter.network.bias.data = torch.tensor([0, (101 - 50) / 76.9, -1])
+    threshold = torch.nn.Conv3d(1, 3, 1)
+    threshold.weight.data = torch.tensor([0.0, 1, 0]).view(3, 1, 1, 1, 1)
+    threshold.bias.data = torch.tensor([0, (101 - 50) / 76.9, -1])
+    segmenter.network.forward = threshold.forward
     return segmenter
 
 

@@ -18,6 +18,7 @@ from levelseg.inference.locating_inferer import Approval
 from levelseg.inference.regions import RegionPlanner
 from levelseg.networks import Localiser
 from levelseg.runs import Run
+from levelseg.training import LocaliserTraining
 from tests.helpers import levelseg, train
 
 SHAPE, WINDOW = (96, 64, 120), (32, 32, 16)
@@ -84,14 +85,25 @@ def sides(size):
     return st.lists(st.integers(0, size), min_size=2, max_size=2, unique=True).map(lambda ends: slice(*sorted(ends)))
 
 
-@given(st.lists(st.tuples(*map(sides, (96, 20, 120))), min_size=1, max_size=5), st.sampled_from([None, (8, 8, 4)]))
-def test_regions_lie_in_the_scan_hold_every_box_and_do_not_overlap(boxes, multiple):
-    regions = RegionPlanner((96, 20, 120), WINDOW, 0.5, multiple).plan(boxes)
-    cover = np.zeros((96, 20, 120), int)
+@given(st.lists(st.tuples(*map(sides, (97, 20, 121))), min_size=1, max_size=5), st.sampled_from([None, (8, 8, 4)]))
+def test_regions_are_aligned_lie_in_the_scan_hold_every_box_and_do_not_overlap(boxes, multiple):
+    regions = RegionPlanner((97, 20, 121), WINDOW, 0.5, multiple, (4, 4, 2)).plan(boxes)
+    cover = np.zeros((97, 20, 121), int)
     for region in regions:
+        assert all(side.start % step == 0 for side, step in zip(region, (4, 4, 2), strict=True))
         assert all(0 <= side.start < side.stop <= size for side, size in zip(region, cover.shape, strict=True))
         cover[region] += 1
     assert cover.max() == 1 and all(cover[box].all() for box in boxes)
+
+
+@pytest.mark.parametrize("shape", [(45, 32, 7), (20, 51, 33)])
+def test_aligned_windows_give_a_strided_network_the_scores_of_one_pass(shape):
+    network = nn.Sequential(nn.AvgPool3d(4, ceil_mode=True), nn.Upsample(scale_factor=4))
+    image = torch.randn(1, 1, *shape)
+    expected = network(nn.functional.pad(image, (0, 8, 0, 8, 0, 8), value=-2))[(..., *map(slice, shape))]
+    aligned, plain = (WindowInferer(WINDOW, cval=-2, precision="float32", alignment=each) for each in ((4, 4, 4), None))
+    torch.testing.assert_close(aligned(image, network), expected)
+    assert not torch.allclose(plain(image, network), expected, atol=0.01)
 
 
 def test_mirroring_averages_over_every_flip():
@@ -114,8 +126,6 @@ def test_training_fits_a_localiser_that_segment_then_uses(run, data, tmp_path):
         1e-4,
         "--localiser_steps",
         150,
-        "--mode",
-        "auto",
         "--window_size",
         "[48, 32, 32]",
     ]
@@ -126,12 +136,32 @@ def test_training_fits_a_localiser_that_segment_then_uses(run, data, tmp_path):
     truth = np.asarray(nib.load(data / "case_00000" / "segmentation.nii.gz").dataobj) > 0
     located, swept = (Segmenter.load(tmp_path / "run", mode=mode)(scan) for mode in ("auto", "sweep"))
     assert swept.mode == "sweep: as asked"
-    assert dice(located.array > 0, truth) >= dice(swept.array > 0, truth) - 0.02
+    assert dice(located.array > 0, truth) >= dice(swept.array > 0, truth) - 0.005
 
 
 def test_a_localiser_that_misses_a_labelled_part_is_not_used(data, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(LocatingInferer, "find", lambda *_: [np.s_[0:8, 0:8, 0:8]])
-    assert train(data, tmp_path / "run", "--localiser_steps", 1, "--mode", "auto", "--fold", "all") == 0
+    assert train(data, tmp_path / "run", "--localiser_steps", 1, "--fold", "all") == 0
     assert "missed a labelled part" in capsys.readouterr().out
     assert Run(tmp_path / "run").record()["localiser"] is None
     assert Segmenter.load(tmp_path / "run")(data / "case_00000" / "imaging.nii.gz").mode == "sweep: no localiser"
+
+
+@pytest.mark.parametrize(
+    ("fitted", "whole", "expected"),
+    [
+        ([0.02, -0.015], [0, 0], True),
+        ([0.02, 0], [0, 0], False),
+        ([0.2, -0.2], [0, 0], False),
+        ([1, 1], [0.02, 0], None),
+    ],
+)
+def test_a_run_takes_the_fastest_way_that_loses_no_dice(data, tmp_path, monkeypatch, fitted, whole, expected):
+    losses = iter([{1: 0, 2: one}, {1: 0, 2: other}] for one, other in zip(fitted, whole, strict=True))
+    monkeypatch.setattr(
+        LocatingInferer, "find", lambda _, image, __: [tuple(slice(0, size) for size in image.shape[2:])]
+    )
+    monkeypatch.setattr(LocaliserTraining, "_dice_lost", lambda *_: next(losses))
+    assert train(data, tmp_path / "run", "--localiser_steps", 1) == 0
+    approval = Run(tmp_path / "run").record()["localiser"]
+    assert (approval and approval["fitted_windows"]) is expected

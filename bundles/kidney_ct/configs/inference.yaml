@@ -3,7 +3,9 @@
 bundle_root: null  # by default, the folder above this file
 dataset_dir: null
 output_dir: null
-device: auto
+device: auto  # or several, such as cuda:0,cuda:1 or cuda:all
+ensemble: []  # other runs, whose probabilities are averaged with this one's
+probabilities: false  # whether each label also gets a probability map
 shard: null  # i/n: every nth input, from the ith on
 output_format: same  # as each scan, with DICOM SEG for DICOM; or nifti, nrrd
 
@@ -28,6 +30,7 @@ segmenter:
   postprocessing: "@postprocessing"
   label_scheme: "@label_scheme"
   device: "@device"
+  ensemble: {_target_: levelseg.inference.load_ensemble, runs: "@ensemble", snapshot: "@snapshot"}
 dataset:
   _target_: levelseg.inference.Scans
   dataset_dir: "@dataset_dir"
@@ -38,6 +41,7 @@ evaluator:
   segmenter: "@segmenter"
   scans: "@dataset"
   output_dir: "@output_dir"
+  probabilities: "@probabilities"
   settings: "$@snapshot.describe('segmenter')"
 
 imports: ["$import levelseg.config", "$import levelseg"]

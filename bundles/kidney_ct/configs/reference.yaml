@@ -17,6 +17,7 @@ patch#foreground_prob: 0
 patch#mirror_axes: []
 
 filters: [30, 60, 120, 240, 320, 320]
+norm: [instance, {affine: true}]
 deep_supervision: 0
 mixed_precision: false
 max_gradient_norm: null

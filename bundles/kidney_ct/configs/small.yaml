@@ -7,8 +7,6 @@ batch_size: 3
 filters: [16, 32, 64, 96]
 strides: [[1, 1, 1], [2, 2, 2], [2, 2, 2], [2, 2, 2]]
 deep_supervision: 1
-network_def#norm_name: batch  # a small patch holds too little to be normalised by itself
-freeze_batch_norm_at: 0.75
 background_prior: 0.95
 gac_ramp: [0.5, 1]  # at full weight from the start, GAC holds a short run at an empty mask
 # With batch norm the network takes any size, and a large window is both faster and better than many patches.

@@ -131,6 +131,8 @@ augmentation: ["@patch", "@noise", "@brightness", "@contrast", "@gamma"]
 filters: [32, 64, 128, 256, 320, 320]
 strides: [[1, 1, 1], [2, 2, 1], [2, 2, 2], [2, 2, 2], [2, 2, 2], [2, 2, 2]]
 size_multiple: "$numpy.prod(@strides, axis=0).tolist()"
+# Frozen batch norm gives a voxel the same score in any window. Instance norm, as published, does not.
+norm: batch
 network_def:
   _target_: DynUNet
   spatial_dims: 3
@@ -140,7 +142,7 @@ network_def:
   kernel_size: "$[3] * len(@strides)"
   strides: "@strides"
   upsample_kernel_size: "$@strides[1:]"
-  norm_name: [instance, {affine: true}]
+  norm_name: "@norm"
   act_name: [leakyrelu, {negative_slope: 0.01, inplace: true}]
 deep_supervision: 3  # coarser decoder stages that are also trained, with the baseline loss
 background_prior: null  # the probability that the background starts at; null leaves the biases at 0
@@ -206,7 +208,7 @@ learning_rate: 0.01
 weight_decay: 0.00003
 mixed_precision: true
 max_gradient_norm: 12
-freeze_batch_norm_at: null  # the part of the run after which batch norm, if any, keeps its statistics
+freeze_batch_norm_at: 0.75  # the part of the run after which batch norm, if any, keeps its statistics
 optimizer:
   _target_: torch.optim.SGD
   params: "$@network.parameters()"
@@ -229,17 +231,19 @@ early_stopping:
 precision: auto  # 16 bits where the device has them; or float32, bfloat16, float16
 window_size: "@patch_size"
 overlap: 0.5
+sw_batch_size: null  # windows at a time; by default 4 on a GPU, and fewer if memory runs out
 mirror_axes: []  # test-time augmentation
-mode: sweep  # or auto, to segment only what the localiser finds: far faster, but it can miss a part
+mode: auto  # only what the localiser finds, if it passed its test; or sweep, for the whole scan
 sweep:
   _target_: levelseg.inference.WindowInferer
   roi_size: "@window_size"
   overlap: "@overlap"
   mode: gaussian
-  sw_batch_size: 1
+  sw_batch_size: "@sw_batch_size"
   cval: "@pad_value"
   precision: "@precision"
   mirror_axes: "@mirror_axes"
+  alignment: "$[max(1, side // 2) for side in @size_multiple]"
 localiser_net:
   _target_: DynUNet
   spatial_dims: 3

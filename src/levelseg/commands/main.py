@@ -27,7 +27,7 @@ def main(words: Sequence[str] | None = None) -> int:
     # Huge pages spare the network most of its page faults. torch reads this once, when it first allocates.
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     try:
-        _run(list(sys.argv[1:] if words is None else words))
+        _run(list(sys.argv[1:] if words is None else words), owns_process=words is None)
     except (Exception, KeyboardInterrupt) as error:
         if status := report(error):
             return status
@@ -35,7 +35,7 @@ def main(words: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _run(words: list[str]) -> None:
+def _run(words: list[str], owns_process: bool) -> None:
     parser = Parser(prog="levelseg", description=levelseg.__doc__)
     parser.add_argument("--version", action="version", version=f"levelseg {levelseg.__version__}")
     subcommands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -50,5 +50,5 @@ def _run(words: list[str]) -> None:
     misspelt = [option for option in others if not takes_config_keys or suggestion(option, command.options, 0.8)]
     require_known(misspelt, command.options, "option")
     arguments = command.parse_args(known)
-    arguments.overrides = to_overrides(others)
+    arguments.overrides, arguments.owns_process = to_overrides(others), owns_process
     COMMANDS[words[0]].run(arguments)

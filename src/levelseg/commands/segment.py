@@ -1,10 +1,11 @@
 """Segment a scan, or a folder of scans, with a trained run."""
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from levelseg.commands.startup import import_monai_for_segmenting
 from levelseg.config.workflow import build
 from levelseg.runs import Run
 
@@ -15,14 +16,29 @@ def add_arguments(parser: ArgumentParser) -> None:
         "input", metavar="INPUT", type=Path, help="a scan, a DICOM series, a folder of them, or a case list"
     )
     parser.add_argument("output", metavar="OUT", type=Path, help="the folder for the masks and results.csv")
+    parser.add_argument(
+        "--ensemble", metavar="RUN", type=Path, nargs="+", help="other runs, whose probabilities are averaged in"
+    )
+    parser.add_argument("--probabilities", action="store_true", help="also write a probability map for each label")
     parser.set_defaults(overrides={})
     parser.epilog = "Any key of RUN/configs/inference.yaml can be set as --KEY VALUE, such as --output_format nifti."
 
 
 def run(arguments: Namespace) -> None:
-    segment(arguments.run, arguments.input, arguments.output, arguments.overrides)
+    options = {"ensemble": arguments.ensemble, "probabilities": arguments.probabilities}
+    overrides = arguments.overrides | {key: value for key, value in options.items() if value}
+    for member in arguments.ensemble or ():
+        Run.open(member)
+    import_monai = import_monai_for_segmenting if arguments.owns_process else object
+    segment(arguments.run, arguments.input, arguments.output, overrides, import_monai)
 
 
-def segment(run_dir: Path, scans: Path, output_dir: Path, overrides: Mapping[str, Any]) -> None:
+def segment(
+    run_dir: Path,
+    scans: Path,
+    output_dir: Path,
+    overrides: Mapping[str, Any],
+    import_monai: Callable[[], object] = object,
+) -> None:
     places = {"dataset_dir": scans, "output_dir": output_dir}
-    build([Run.open(run_dir).configs / "inference.yaml"], {**places, **overrides}, "evaluator").run()
+    build([Run.open(run_dir).configs / "inference.yaml"], {**places, **overrides}, "evaluator", import_monai).run()

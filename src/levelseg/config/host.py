@@ -27,6 +27,8 @@ def prepare(base_name: str) -> None:
     bundle = workflow.config_root_path.resolve().parent
     config = {key: _as_path(key, value) if key in PATH_KEYS else as_meant(value) for key, value in config.items()}
     config["bundle_root"] = config["bundle_root"] or bundle
+    if isinstance(config.get("ensemble"), list):
+        config["ensemble"] = [_as_path("ensemble", run) for run in config["ensemble"]]
     _allow_imports_from(config["bundle_root"])
     base = as_meant(read_config(workflow.config_root_path / f"{base_name}.yaml"))
     check_keys(config, base)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from levelseg.config.bundles import read_config
+from levelseg.config.checks import as_meant
 from levelseg.config.references import ENTRY_KEYS, MACHINE_KEYS, PATH_KEYS, PLACE_KEYS, closure
 
 
@@ -27,6 +28,11 @@ class Snapshot:
     def describe(self, key: str) -> dict[str, Any]:
         """All the settings that decide what `key` does."""
         return without_places(closure(self.config, [key]))
+
+    def changed_from(self, base_name: str, key: str) -> dict[str, Any]:
+        """Of the settings that decide what `key` does, those that are not as in the bundle's `base_name`.yaml."""
+        stored = as_meant(read_config(self.bundle / "configs" / f"{base_name}.yaml"))
+        return {name: value for name, value in self.describe(key).items() if value != stored.get(name)}
 
     def inference_config(self) -> dict[str, Any]:
         """The bundle's inference.yaml, with what it shares with this training config written out."""

@@ -32,8 +32,7 @@ class Folder:
 
     def doubtful_labels(self) -> list[Path]:
         """Files that are named like label maps, but belong to no scan and are large enough to be one."""
-        labels = self.by_case(self.labels)
-        scans = align_names(self.by_case(self.scans), labels)
+        scans, labels = self._beside_scans(self.labels)
         unpaired = (path for name, paths in labels.items() if name not in scans for path in paths)
         return [path for path in unpaired if read_receipt(path) is None and _could_be_scan(path)]
 
@@ -46,8 +45,7 @@ class Folder:
 
     def pair(self) -> Listing:
         """A mask that a model wrote, and that nobody has corrected since, is no label."""
-        labels = self.by_case(label for label in self.labels if not is_uncorrected(label))
-        scans = align_names(self.by_case(self.scans), labels)
+        scans, labels = self._beside_scans(label for label in self.labels if not is_uncorrected(label))
         listing = Listing(unlabelled=[path for name in scans if name not in labels for path in scans[name]])
         for name in sorted(labels):
             try:
@@ -58,6 +56,11 @@ class Folder:
             except InputError as problem:
                 listing.problems.append(problem)
         return listing
+
+    def _beside_scans(self, labels: Iterable[Path]) -> tuple[dict[str, list[Path]], dict[str, list[Path]]]:
+        """The scans and these labels, each by the name of its case."""
+        by_case = self.by_case(labels)
+        return align_names(self.by_case(self.scans), by_case), by_case
 
 
 def align_names(files: Mapping[str, list[Path]], labels: Mapping[str, list[Path]]) -> dict[str, list[Path]]:

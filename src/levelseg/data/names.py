@@ -3,6 +3,7 @@
 import re
 from pathlib import PurePath
 from unicodedata import normalize
+from urllib.parse import quote
 
 from levelseg.imaging.reading import split_suffix
 
@@ -25,8 +26,14 @@ def is_label(path: PurePath) -> bool:
     return in_label_folder or bool(LABEL_ENDING.search(stem) or LABEL_START.search(stem))
 
 
+def probability_name(mask_stem: str, label: str) -> str:
+    return f"{mask_stem}_probability_{quote(label, safe='')}.nii.gz"
+
+
 def is_draft(path: PurePath) -> bool:
-    """KiTS23's single annotations, and MONAI Label's uncorrected predictions, are neither scans nor truth."""
+    """KiTS23's single annotations, MONAI Label's predictions and our probability maps are neither scans nor truth."""
+    if "_seg_probability_" in path.name:
+        return True
     folders = [folder.lower() for folder in path.parent.parts]
     return (folders[-1:] == ["instances"] and "_instance-" in path.name) or folders[-2:] == ["labels", "original"]
 

@@ -3,7 +3,8 @@
 from levelseg.inference.batch import Batch
 from levelseg.inference.locating_inferer import LocatingInferer
 from levelseg.inference.scans import Scans
-from levelseg.inference.segmenter import Segmentation, Segmenter
+from levelseg.inference.segmentation import Segmentation
+from levelseg.inference.segmenter import Segmenter, load_ensemble
 from levelseg.inference.window_inferer import WindowInferer
 
-__all__ = ["Batch", "LocatingInferer", "Scans", "Segmentation", "Segmenter", "WindowInferer"]
+__all__ = ["Batch", "LocatingInferer", "Scans", "Segmentation", "Segmenter", "WindowInferer", "load_ensemble"]

@@ -9,9 +9,10 @@ from typing import Any
 import torch
 
 from levelseg.errors import InputError, causes, explain, one_line, require_path
-from levelseg.files import digest, exclusive, file_digest, remove_partials
+from levelseg.files import digest, exclusive, remove_partials
 from levelseg.imaging.hounsfield import LabelMapError
 from levelseg.inference.outputs import Row, bring_up_to_date
+from levelseg.inference.replicas import SCANS_A_DEVICE
 from levelseg.inference.results import Results
 from levelseg.inference.scans import Job, NoJob, Scans
 from levelseg.inference.segmenter import Segmenter
@@ -23,14 +24,21 @@ from levelseg.threads import map_in_threads
 class Batch:
     """`settings` is whatever, beside the weights, makes a mask stale when it changes."""
 
-    def __init__(self, segmenter: Segmenter, scans: Scans, output_dir: Path | str | None, settings: Any) -> None:
+    def __init__(
+        self,
+        segmenter: Segmenter,
+        scans: Scans,
+        output_dir: Path | str | None,
+        settings: Any,
+        probabilities: bool = False,
+    ) -> None:
+        self.probabilities = probabilities
         self.segmenter, self.scans, self._output_dir, self.settings = segmenter, scans, output_dir, settings
 
     def run(self) -> None:
         output_dir = require_path("output_dir", self._output_dir)
-        run, shard = self.segmenter.run, self.scans.shard
-        model = digest([file_digest(run.weights), run.record().get("localiser"), self.settings])
-        names = self.scans.names
+        model = digest([*self.segmenter.describe_weights(), self.settings])
+        names, shard = self.scans.names, self.scans.shard
         with exclusive(output_dir, f"{FOLDER}/lock{shard.index or ''}"), Results(output_dir) as results:
             if shard.count == 1:  # Another shard's file may still be growing.
                 for folder in {
@@ -48,7 +56,8 @@ class Batch:
 
     def _threads(self) -> int:
         """Others read and write while one has the network, where that leaves them cores to do it on."""
-        return 1 if self.segmenter.device.type == "cpu" and torch.get_num_threads() <= 2 else 3
+        devices = self.segmenter.devices
+        return len(devices) * (1 if devices[0].type == "cpu" and torch.get_num_threads() <= 2 else SCANS_A_DEVICE)
 
     def _rows(self, name: str, output_dir: Path, model: str) -> Iterator[Row]:
         try:
@@ -62,7 +71,7 @@ class Batch:
 
     def _attempt(self, job: Job, output_dir: Path, model: str) -> Row:
         try:
-            row = bring_up_to_date(output_dir / job.output, job.source, model, self.segmenter)
+            row = bring_up_to_date(output_dir / job.output, job.source, model, self.segmenter, self.probabilities)
         except Exception as error:
             row = _cells(_failure(job.name, job.source.path, error))
             if (output_dir / job.output).exists():

@@ -73,7 +73,8 @@ class LocatingInferer(Inferer):
 
     @torch.no_grad()
     def __call__(self, inputs: Tensor, network: Any, *args: Any, **kwargs: Any) -> Tensor:
-        return torch.cat([self._segment(image[None], network) for image in inputs.as_subclass(Tensor)])
+        scores = [self._segment(image[None], network) for image in inputs.as_subclass(Tensor)]
+        return torch.cat(scores) if len(scores) > 1 else scores[0]
 
     def find(self, image: Tensor, approval: Approval) -> list[Box] | str:
         """The boxes to segment, or the reason why the localiser is not to be trusted on this image."""
@@ -133,11 +134,13 @@ class LocatingInferer(Inferer):
 
     def _planner(self, image: Tensor, approval: Approval) -> RegionPlanner:
         multiple = self.size_multiple if approval.fitted_windows else None
-        return RegionPlanner(image.shape[2:], self.sweep.window, self.sweep.window_overlap, multiple)
+        return RegionPlanner(
+            image.shape[2:], self.sweep.window, self.sweep.window_overlap, multiple, self.sweep.alignment or (1, 1, 1)
+        )
 
 
 def _assemble(image: Tensor, parts: list[tuple[Box, Tensor]]) -> Tensor:
-    scores = image.new_zeros(1, parts[0][1].shape[1], *image.shape[2:])
+    scores = parts[0][1].new_zeros(1, parts[0][1].shape[1], *image.shape[2:])
     scores[:, 0] = BACKGROUND_SCORE
     for region, part in parts:
         scores[:, :, *region] = part

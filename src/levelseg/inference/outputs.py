@@ -1,15 +1,18 @@
 """Writing one mask, unless the one that is there is current or must be kept."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from levelseg.data.names import probability_name
 from levelseg.errors import InputError
 from levelseg.files import digest, file_digest, write_bytes
 from levelseg.imaging import Source
-from levelseg.inference.segmenter import Segmentation
+from levelseg.imaging.reading import split_suffix
+from levelseg.inference.segmentation import Segmentation
+from levelseg.inference.segmenter import Segmenter
 from levelseg.receipts import Receipt, read_receipt
 
 Row = dict[str, Any]
@@ -23,9 +26,10 @@ class Origin(NamedTuple):
     model: str
 
 
-def bring_up_to_date(output: Path, source: Source, model: str, segment: Callable[[Source], Segmentation]) -> Row:
+def bring_up_to_date(output: Path, source: Source, model: str, segment: Segmenter, probabilities: bool) -> Row:
     """Gives the cells of the mask's row in the results. `model` is a hash of the weights and settings."""
     origin = origin_of(source, model)
+    maps = [_map_file(output, label) for label in segment.label_scheme.names[1:] if probabilities]
     existing = _digest_if_present(output)
     if existing:
         receipt = read_receipt(output)
@@ -37,9 +41,10 @@ def bring_up_to_date(output: Path, source: Source, model: str, segment: Callable
             )
         if existing not in (receipt.mask, receipt.replaces):
             return _kept("the mask was edited after it was written")
-        if (existing, origin.scan, model) == (receipt.mask, receipt.scan, receipt.model):
+        has_maps = all(file.name in receipt.maps and file.exists() for file in maps)
+        if has_maps and (existing, origin.scan, model) == (receipt.mask, receipt.scan, receipt.model):
             return {"status": "skipped", **receipt.findings}
-    mask = segment(source)
+    mask = segment(source, probabilities)
     content = mask.encode(output.name)
     if _digest_if_present(output) != existing:
         return _kept("the mask was edited while its scan was being segmented")
@@ -55,8 +60,28 @@ def write_with_receipt(
     output: Path, content: bytes, mask: Segmentation, origin: Origin, replaces: str | None = None
 ) -> None:
     written = hashlib.sha256(content).hexdigest()
-    Receipt(written, replaces, *origin, asdict(mask.label_scheme), _findings(mask)).write(output)
+    maps = {_map_file(output, label): label for label in mask.probability_steps}
+    _make_room(output, maps)
+    names = [file.name for file in maps]
+    Receipt(written, replaces, *origin, asdict(mask.label_scheme), _findings(mask), names).write(output)
     write_bytes(output, content)
+    for file, label in maps.items():
+        write_bytes(file, mask.encode_probability(label))
+
+
+def _map_file(mask: Path, label: str) -> Path:
+    return mask.with_name(probability_name(split_suffix(mask.name)[0], label))
+
+
+def _make_room(mask: Path, maps: Iterable[Path]) -> None:
+    """The maps of the mask that is replaced go with it, so that none is ever stale."""
+    receipt = read_receipt(mask)
+    ours = [mask.with_name(name) for name in receipt.maps] if receipt else []
+    for file in maps:
+        if file.exists() and file not in ours:
+            raise InputError(file, "is in the way of a probability map, and levelseg did not write it; move it away")
+    for file in ours:
+        file.unlink(missing_ok=True)
 
 
 def _findings(mask: Segmentation) -> Row:

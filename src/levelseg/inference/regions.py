@@ -16,16 +16,18 @@ class RegionPlanner:
         shape: the size of the scan.
         window: the size that the network was trained at.
         multiple: if windows may take other shapes, what their sides must be multiples of.
+        alignment: regions start at multiples of these, as the windows of the sweep do.
     """
 
     shape: Sequence[int]
     window: Sequence[int]
     overlap: float
     multiple: Sequence[int] | None = None
+    alignment: Sequence[int] = (1, 1, 1)
 
     def plan(self, boxes: Sequence[Box]) -> list[Box]:
         """Regions that hold the boxes and do not overlap. Boxes share one where that is no more work."""
-        groups = list(boxes)
+        groups = [self._aligned(box) for box in boxes]
         while pair := next((pair for pair in itertools.combinations(groups, 2) if self._belong_together(*pair)), None):
             groups.remove(pair[0])
             groups.remove(pair[1])
@@ -56,11 +58,17 @@ class RegionPlanner:
     def _region(self, box: Box) -> Box:
         """At least a window, with the box in its middle where the scan allows."""
         region = []
-        for side, least, limit in zip(box, self.window_for(box), self.shape, strict=True):
-            size = min(limit, max(least, side.stop - side.start))
-            start = min(max(0, (side.start + side.stop - size) // 2), limit - size)
-            region.append(slice(start, start + size))
+        for side, least, limit, step in zip(box, self.window_for(box), self.shape, self.alignment, strict=True):
+            size = least + step * max(0, math.ceil((side.stop - side.start - least) / step))
+            middle = math.ceil((side.start + side.stop - size) // 2 / step)
+            start = step * max(0, min(middle, math.ceil((limit - size) / step)))
+            region.append(slice(start, min(limit, start + size)))
         return tuple(region)
+
+    def _aligned(self, box: Box) -> Box:
+        return tuple(
+            slice(side.start // step * step, side.stop) for side, step in zip(box, self.alignment, strict=True)
+        )
 
     def _belong_together(self, one: Box, other: Box) -> bool:
         first, second = self._region(one), self._region(other)

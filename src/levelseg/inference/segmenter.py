@@ -1,9 +1,7 @@
 """A trained run, ready to segment."""
 
-import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,55 +11,29 @@ import torch
 from monai.inferers import Inferer
 from torch import nn
 
+from levelseg.config import Snapshot
 from levelseg.config.workflow import build
-from levelseg.devices import choose_device
-from levelseg.errors import InputError, explain
-from levelseg.files import write_bytes
-from levelseg.imaging import Source, Volume
+from levelseg.devices import choose_devices
+from levelseg.errors import UsageError, explain
+from levelseg.files import file_digest
 from levelseg.imaging.measures import measure_classes
-from levelseg.imaging.reading import Readable
-from levelseg.imaging.writing import encode_mask
+from levelseg.imaging.reading import Readable, Volume
+from levelseg.inference.ensemble import Prediction, average
+from levelseg.inference.replicas import Replicas
+from levelseg.inference.segmentation import Segmentation
 from levelseg.labels import LabelScheme
 from levelseg.networks import load_weights
 from levelseg.review import UsualRange, review_flags
 from levelseg.runs import Run
 
 
-@dataclass(frozen=True, eq=False)
-class Segmentation:
-    """A uint8 mask with the shape and axis order of its scan. `numpy.asarray` gives `array`.
-
-    `flags` holds each reason to review it, under a short name. `mode` says whether the whole scan was swept.
-    """
-
-    array: np.ndarray
-    source: Source
-    label_scheme: LabelScheme
-    volumes_ml: dict[str, float]
-    flags: dict[str, str]
-    is_training_case: bool
-    mode: str
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        return np.array(self.array, dtype) if copy else np.asarray(self.array, dtype)
-
-    @property
-    def affine(self) -> np.ndarray:
-        """From voxel indices to RAS+ millimetres."""
-        return self.source.grid.affine
-
-    def encode(self, name: str) -> bytes:
-        return encode_mask(self.array, self.source, self.label_scheme, name)
-
-    def save(self, path: Path | str) -> None:
-        """Write the mask with the scan's geometry, whole or not at all, in the format that the name ends in."""
-        if Path(path).exists() and any(Path(path).samefile(file) for file in self.source.files if file.exists()):
-            raise InputError(path, "is the scan itself; save the mask under another name")
-        write_bytes(Path(path), self.encode(Path(path).name))
-
-
 class Segmenter:
-    """`Segmenter.load(run)(scan)` gives the mask of a path or of a nibabel image. Threads may share one."""
+    """`Segmenter.load(run)(scan)` gives the mask of a path or of a nibabel image. Threads may share one.
+
+    Args:
+        device: one, or several with commas between them, over which the threads' scans are spread.
+        ensemble: other runs, whose probabilities are averaged with this one's.
+    """
 
     def __init__(
         self,
@@ -72,11 +44,17 @@ class Segmenter:
         postprocessing: Callable,
         label_scheme: LabelScheme,
         device: str | torch.device = "auto",
+        ensemble: Sequence["Segmenter"] = (),
     ) -> None:
         self._run_dir, self.network, self.label_scheme = run_dir, network, label_scheme
         self.preprocessing, self.inferer, self.postprocessing = preprocessing, inferer, postprocessing
-        self.device = choose_device(device)
-        self._network_in_use = threading.Lock()
+        self.devices, self.ensemble = choose_devices(device), ensemble
+        for member in ensemble:
+            if member.label_scheme.names != label_scheme.names:
+                theirs, ours = (", ".join(each.label_scheme.names) for each in (member, self))
+                raise UsageError(
+                    f"{member.run.root}: must have the labels {ours} to join the ensemble, but has {theirs}"
+                )
 
     @classmethod
     def load(cls, run_dir: Path | str, **overrides: Any) -> "Segmenter":
@@ -90,26 +68,47 @@ class Segmenter:
         """Loads the weights. That waits for the first use, since a bundle without any must still build."""
         run = Run.open(self._run_dir)
         load_weights(self.network, run.weights)
-        self.network.to(self.device).eval()
+        self._replicas = Replicas(self.network, self.inferer, self.devices)
         self._record = run.record()
         return run
 
-    def __call__(self, scan: Readable) -> Segmentation:
+    def describe_weights(self) -> list[Any]:
+        """Changes whenever the weights of any run in the ensemble do."""
+        own = [file_digest(self.run.weights), self._record.get("localiser")]
+        return [*own, *(member.describe_weights() for member in self.ensemble)]
+
+    def __call__(self, scan: Readable, probabilities: bool = False) -> Segmentation:
         _ = self.run
         with _unwrapping(), torch.no_grad():
-            data = self.preprocessing({"image": scan})
-            with self._network_in_use:
-                scores = self.inferer(data["image"].as_tensor()[None].to(self.device), self.network)
-                mode = getattr(self.inferer, "last_mode", "sweep")
-            mask = self.postprocessing({**data, "pred": scores[0]})["pred"].as_tensor()[0].numpy()
-        return self._describe(mask, data["image_volume"], mode)
+            prediction = self._predict(scan)
+            if self.ensemble:
+                volume = prediction.data["image_volume"]
+                prediction = average(prediction, (member._predict(volume) for member in self.ensemble))
+            data = self.postprocessing({**prediction.data, "pred": prediction.scores, "probabilities": probabilities})
+        return self._describe(data, prediction.mode)
 
-    def _describe(self, mask: np.ndarray, scan: Volume, mode: str) -> Segmentation:
-        measures, usual = measure_classes(scan, mask, self.label_scheme), self._record["usual_range"]
+    def _predict(self, scan: Readable | Volume) -> Prediction:
+        with self._replicas.take() as replica:
+            data = self.preprocessing({"image": scan, "device": replica.device})
+            return Prediction(data, *replica(data["image"].as_tensor()))
+
+    def _describe(self, data: dict[str, Any], mode: str) -> Segmentation:
+        mask: np.ndarray = data["pred"].as_tensor()[0].numpy()
+        scan, scheme, usual = data["image_volume"], self.label_scheme, self._record["usual_range"]
+        measures = measure_classes(scan, mask, scheme)
         flags = review_flags(mask, scan.grid, measures, usual and UsualRange(**usual))
         volumes_ml = {name: measure["volume_ml"] for name, measure in measures.items()}
-        seen = scan.fingerprint in self._record["trained_on"]
-        return Segmentation(mask, scan.source, self.label_scheme, volumes_ml, flags, seen, mode)
+        seen = any(scan.fingerprint in each._record["trained_on"] for each in (self, *self.ensemble))
+        maps = dict(zip(scheme.names[1:], data["pred_probabilities"], strict=True)) if data["probabilities"] else {}
+        return Segmentation(mask, scan.source, scheme, volumes_ml, flags, seen, mode, maps)
+
+
+def load_ensemble(runs: Sequence[Path], snapshot: Snapshot | None) -> list[Segmenter]:
+    """Each run keeps its own settings, but for those that the call has changed."""
+    if not runs or snapshot is None:
+        return []
+    changed = snapshot.changed_from("inference", "segmenter")
+    return [Segmenter.load(run, **changed | {"device": snapshot.config["device"], "ensemble": []}) for run in runs]
 
 
 @contextmanager

@@ -1,43 +1,51 @@
 """Sliding-window inference in the device's fastest precision and layout."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from monai.inferers import Inferer, sliding_window_inference
 from torch import Tensor, nn
+from torch.nn import functional
 
 from levelseg.devices import PRECISIONS, autocast, choose_precision
 from levelseg.errors import require_choice, require_count
 from levelseg.networks import use_fast_layout
+
+WINDOWS_ON_A_GPU = 4
 
 
 class WindowInferer(Inferer):
     """MONAI's sliding window, with the network run in `precision` and its windows blended in float32.
 
     Args:
+        sw_batch_size: windows at a time; by default 4 on a GPU and 1 elsewhere. It is halved when memory runs out,
+            and after that the windows are blended on the CPU.
         mirror_axes: each window is also segmented flipped along every combination of these, and the scores averaged.
+        alignment: the image is padded at its far ends, so that the last windows too start at multiples of these.
+            A strided network gives other scores for a shifted image, unless the shift is a multiple of its strides.
     """
 
     def __init__(
         self,
         roi_size: Sequence[int],
-        sw_batch_size: int = 1,
+        sw_batch_size: int | None = None,
         overlap: float = 0.5,
         mode: str = "gaussian",
         cval: float = 0.0,
         precision: str = "auto",
         mirror_axes: Sequence[int] = (),
+        alignment: Sequence[int] | None = None,
     ) -> None:
         require_choice("precision", precision, ["auto", *PRECISIONS])
-        require_count("sw_batch_size", sw_batch_size)
+        require_count("sw_batch_size", sw_batch_size, optional=True)
         if not 0 <= overlap < 1:
             raise ValueError(f"overlap must be at least 0 and below 1, but is {overlap}")
         if not set(mirror_axes) <= set(range(len(roi_size))):
             raise ValueError(f"mirror_axes must list axes from 0 to {len(roi_size) - 1}, but is {mirror_axes}")
         self.window, self.window_overlap, self.sw_batch_size = list(roi_size), overlap, sw_batch_size
-        self.mode, self.cval, self.precision = mode, cval, precision
+        self.mode, self.cval, self.precision, self.alignment = mode, cval, precision, alignment
         axes = sorted({axis + 2 for axis in mirror_axes})
         self._flips = [flip for number in range(len(axes)) for flip in itertools.combinations(axes, number + 1)]
 
@@ -52,10 +60,31 @@ class WindowInferer(Inferer):
 
         if isinstance(network, nn.Module):
             use_fast_layout(network, images.device)
+        inside = tuple(map(slice, images.shape[2:]))
+        images = self._padded(images, window)
         # One autocast round all windows, so that it converts the weights once.
         with autocast(images.device, choose_precision(self.precision, images.device)):
             if list(images.shape[2:]) == list(window):
-                return predict(images)
-            settings: dict[str, Any] = {"overlap": self.window_overlap, "mode": self.mode, "cval": self.cval}
-            scores = sliding_window_inference(images, window, self.sw_batch_size, predict, **settings)
-        return torch.as_tensor(scores)
+                return predict(images)[:, :, *inside]
+            return self._blend(images, window, predict)[:, :, *inside]
+
+    def _padded(self, images: Tensor, window: Sequence[int]) -> Tensor:
+        if self.alignment is None:
+            return images
+        sides = zip(images.shape[2:], window, self.alignment, strict=True)
+        extra = [side - size if size < side else (side - size) % step for size, side, step in sides]
+        return functional.pad(images, [width for each in reversed(extra) for width in (0, each)], value=self.cval)
+
+    def _blend(self, images: Tensor, window: Sequence[int], predict: Callable[[Tensor], Tensor]) -> Tensor:
+        settings: dict[str, Any] = {"overlap": self.window_overlap, "mode": self.mode, "cval": self.cval}
+        while True:
+            batch_size = self.sw_batch_size or (WINDOWS_ON_A_GPU if images.is_cuda else 1)
+            try:
+                return torch.as_tensor(sliding_window_inference(images, window, batch_size, predict, **settings))
+            except torch.OutOfMemoryError:
+                if batch_size > 1:
+                    self.sw_batch_size = batch_size // 2
+                elif "device" not in settings:
+                    settings["device"] = "cpu"
+                else:
+                    raise

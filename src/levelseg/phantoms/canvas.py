@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike
 from levelseg.phantoms.grid import Box, Grid
 from levelseg.phantoms.texture import texture
 
-AIR_HU = -1000.0
 FAT_HU = -100.0
 MUSCLE_HU = 50.0
 EVERYWHERE = (slice(None),) * 3

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from levelseg.phantoms.canvas import AIR_HU, FAT_HU, Canvas
+from levelseg.imaging.hounsfield import AIR_HU
+from levelseg.phantoms.canvas import FAT_HU, Canvas
 from levelseg.phantoms.enhancement import Enhancement
 from levelseg.phantoms.label_map import LEFT, RIGHT
 from levelseg.phantoms.layout import Layout

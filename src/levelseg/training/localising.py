@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from monai.inferers import Inferer
 from scipy import ndimage
 from torch import Tensor, nn
 
@@ -26,11 +27,15 @@ from levelseg.training.step import Step
 
 # Memory must not grow with the data set, and a task this easy needs no more.
 MAX_CASES = 100
-MAX_TESTED_WINDOWS = 10
-DICE_TOLERANCE = 0.005
+MAX_COMPARED_CASES = 20
+# One case's Dice moves by a few hundredths whenever the windows move at all, so the close limit is on the mean.
+MEAN_DICE_TOLERANCE = 0.005
+CASE_DICE_TOLERANCE = 0.1
 LEAST_SHARE_OF_MEDIAN = 0.6
 DISPLACED_COPIES = 3
 BUDGET_SHARE = 0.15
+
+Losses = dict[int, float]
 
 
 class PooledCase:
@@ -92,7 +97,10 @@ class LocaliserTraining:
     def _test(
         self, limits: Approval, network: nn.Module, cases: Sequence[PreparedCase], held_out: bool
     ) -> Approval | None:
-        """It must box every labelled component, wherever it does not hand over to the sweep of its own accord."""
+        """It must box every labelled component, wherever it does not hand over to the sweep of its own accord.
+
+        Locating must then score as well as the sweep: with windows shaped to the box, or else with whole ones.
+        """
         trusted = 0
         for name, image, label in self._examples(cases, held_out):
             if not isinstance(boxes := self.inferer.find(image, limits), str):
@@ -103,21 +111,31 @@ class LocaliserTraining:
         if not trusted:
             say("The localiser was sure of no test case, so this run will sweep whole scans")
             return None
-        fitted = replace(limits, fitted_windows=True)
-        return fitted if self._scores_as_well(fitted, network, cases[:MAX_TESTED_WINDOWS], held_out) else limits
+        candidates = [replace(limits, fitted_windows=True), limits]
+        losses = [
+            self._dice_lost(candidates, network, *example[1:])
+            for example in self._examples(cases[:MAX_COMPARED_CASES], held_out, 1)
+        ]
+        for index, candidate in enumerate(candidates):
+            if _is_harmless([loss[index] for loss in losses]):
+                return candidate
+        say("Locating scored below the sweep on the test cases, so this run will sweep whole scans")
+        return None
 
-    def _scores_as_well(
-        self, approval: Approval, network: nn.Module, cases: Sequence[PreparedCase], held_out: bool
-    ) -> bool:
-        self.inferer.approval, self.inferer.mode = approval, "auto"
-        for _, image, label in self._examples(cases, held_out, copies=1):
-            located, swept = (
-                way(image, network)[0].max(0).indices.cpu().numpy() for way in (self.inferer, self.inferer.sweep)
-            )
-            pairs = [(located == value, swept == value, label == value) for value in range(1, int(label.max()) + 1)]
-            if any(dice(ours, truth) < dice(theirs, truth) - DICE_TOLERANCE for ours, theirs, truth in pairs):
-                return False
-        return True
+    def _dice_lost(
+        self, candidates: Sequence[Approval], network: nn.Module, image: Tensor, label: np.ndarray
+    ) -> list[Losses]:
+        """For each candidate, what each label that is present loses against the sweep."""
+
+        def scores(inferer: Inferer) -> dict[int, float]:
+            classes = inferer(image, network)[0].max(0).indices.cpu().numpy()
+            return {value: dice(classes == value, label == value) for value in np.unique(label[label > 0]).tolist()}
+
+        swept, losses = scores(self.inferer.sweep), []
+        for candidate in candidates:
+            self.inferer.approval, self.inferer.mode = candidate, "auto"
+            losses.append({value: swept[value] - score for value, score in scores(self.inferer).items()})
+        return losses
 
     def _examples(
         self, cases: Sequence[PreparedCase], held_out: bool, copies: int = DISPLACED_COPIES
@@ -133,6 +151,13 @@ class LocaliserTraining:
                     image = np.pad(image[::-1], widths, constant_values=self.inferer.sweep.cval)
                     label = np.pad(label[::-1], widths)
                 yield case.case.name, torch.from_numpy(image)[None, None].to(self.step.device), label
+
+
+def _is_harmless(cases: Sequence[Losses]) -> bool:
+    by_label = [
+        [case[value] for case in cases if value in case] for value in {value for case in cases for value in case}
+    ]
+    return all(statistics.fmean(each) <= MEAN_DICE_TOLERANCE and max(each) <= CASE_DICE_TOLERANCE for each in by_label)
 
 
 def _covers(boxes: list[Box], label: np.ndarray) -> bool:
