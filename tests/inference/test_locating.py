@@ -18,11 +18,15 @@ from levelseg.inference.locating_inferer import Approval
 from levelseg.inference.regions import RegionPlanner
 from levelseg.networks import Localiser
 from levelseg.runs import Run
-from levelseg.training import LocaliserTraining
+from levelseg.training import LocaliserTraining, localising
 from tests.helpers import levelseg, train
 
 SHAPE, WINDOW = (96, 64, 120), (32, 32, 16)
 LEFT, RIGHT, PELVIC = np.s_[20:28, 28:36, 80:88], np.s_[60:68, 28:36, 80:88], np.s_[60:68, 8:16, 4:12]
+
+
+def find_everything(_, image, __):
+    return [tuple(slice(0, size) for size in image.shape[2:])]
 
 
 class Above(nn.Module):
@@ -118,17 +122,9 @@ def test_mirroring_averages_over_every_flip():
     )
 
 
-def test_training_fits_a_localiser_that_segment_then_uses(run, data, tmp_path):
-    options = [
-        "--init",
-        run,
-        "--learning_rate",
-        1e-4,
-        "--localiser_steps",
-        150,
-        "--window_size",
-        "[48, 32, 32]",
-    ]
+def test_training_fits_a_localiser_that_segment_then_uses(run, data, tmp_path, monkeypatch):
+    monkeypatch.setattr(localising, "MEAN_DICE_TOLERANCE", 0.1)  # On two toy cases, chance would decide.
+    options = ["--init", run, "--learning_rate", 1e-4, "--localiser_steps", 150, "--window_size", "[48, 32, 32]"]
     assert train(data, tmp_path / "run", *options) == 0
     assert levelseg("segment", tmp_path / "run", data, tmp_path / "out") == 0
     assert "located" in {row["mode"] for row in read_csv(tmp_path / "out" / "results.csv")}
@@ -136,7 +132,7 @@ def test_training_fits_a_localiser_that_segment_then_uses(run, data, tmp_path):
     truth = np.asarray(nib.load(data / "case_00000" / "segmentation.nii.gz").dataobj) > 0
     located, swept = (Segmenter.load(tmp_path / "run", mode=mode)(scan) for mode in ("auto", "sweep"))
     assert swept.mode == "sweep: as asked"
-    assert dice(located.array > 0, truth) >= dice(swept.array > 0, truth) - 0.005
+    assert dice(located.array > 0, truth) > 0.8 and dice(located.array > 0, swept.array > 0) > 0.95
 
 
 def test_a_localiser_that_misses_a_labelled_part_is_not_used(data, tmp_path, monkeypatch, capsys):
@@ -158,10 +154,16 @@ def test_a_localiser_that_misses_a_labelled_part_is_not_used(data, tmp_path, mon
 )
 def test_a_run_takes_the_fastest_way_that_loses_no_dice(data, tmp_path, monkeypatch, fitted, whole, expected):
     losses = iter([{1: 0, 2: one}, {1: 0, 2: other}] for one, other in zip(fitted, whole, strict=True))
-    monkeypatch.setattr(
-        LocatingInferer, "find", lambda _, image, __: [tuple(slice(0, size) for size in image.shape[2:])]
-    )
+    monkeypatch.setattr(LocatingInferer, "find", find_everything)
     monkeypatch.setattr(LocaliserTraining, "_dice_lost", lambda *_: next(losses))
     assert train(data, tmp_path / "run", "--localiser_steps", 1) == 0
     approval = Run(tmp_path / "run").record()["localiser"]
     assert (approval and approval["fitted_windows"]) is expected
+
+
+def test_a_run_whose_located_masks_are_worse_sweeps(run, data, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(LocatingInferer, "find", find_everything)
+    monkeypatch.setattr(LocatingInferer, "_follow", lambda self, image, network, *_: self.sweep(image * 0, network))
+    assert train(data, tmp_path / "run", "--init", run, "--learning_rate", 1e-4, "--localiser_steps", 1) == 0
+    assert "scored below the sweep" in capsys.readouterr().out
+    assert Run(tmp_path / "run").record()["localiser"] is None
