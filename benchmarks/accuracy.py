@@ -1,7 +1,7 @@
 """Whether locating costs any anatomy."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +15,7 @@ from levelseg.imaging.grid import bounding_box
 REGIONS = ("dice_kidney_and_tumour", "dice_tumour")
 # A ball of 7 mm. KiTS19's maps hold many stray voxels, and their smallest tumours are about 1 ml.
 SPECK_ML = 0.2
+SHARE = 0.1
 
 
 def compare_dice(run: Path, cases: Sequence[Path]) -> None:
@@ -37,31 +38,40 @@ def compare_dice(run: Path, cases: Sequence[Path]) -> None:
 
 
 def compare_coverage(run: Path, cases: Sequence[Path]) -> None:
+    """A part is found if a tenth of it has its own label, and cut short if the sweep alone masks a tenth of it."""
     fast, sweep = Segmenter.load(run), Segmenter.load(run, mode="sweep")
     modes: Counter[str] = Counter()
-    every_ml, lost_ml = [], []
+    tallies: dict[bool, Counter[str]] = {True: Counter(), False: Counter()}
     for case in cases:
         truth = read_labels(case / "segmentation.nii.gz", fast.label_scheme)
-        mask = fast(case / "imaging.nii.gz")
-        modes[mask.mode] += 1
-        voxels, found = _parts_found(mask.array, truth.array)
-        every_ml += list(voxels * truth.grid.voxel_ml)
-        if not found.all() and mask.mode == "located":  # Only then can the sweep have found more.
-            missed = _parts_found(sweep(case / "imaging.nii.gz").array, truth.array)[1] & ~found
-            if volumes_ml := list(voxels[missed] * truth.grid.voxel_ml):
-                print(f"  {case.name}: found by the sweep alone, in ml: {np.round(volumes_ml, 4)}", flush=True)
-            lost_ml += volumes_ml
-    every, lost = (np.count_nonzero(np.array(each) >= SPECK_ML) for each in (every_ml, lost_ml))
-    print(f"Of {len(every_ml) - every} specks of label under {SPECK_ML} ml, {len(lost_ml) - lost} by the sweep alone")
-    print(f"Of {every} kidneys and lesions in {len(cases)} scans, {lost} were found by the sweep alone; {dict(modes)}")
+        located, swept = (segmenter(case / "imaging.nii.gz") for segmenter in (fast, sweep))
+        modes[located.mode] += 1
+        for value, part in _parts(truth.array):
+            ours, theirs = located.array[part], swept.array[part]
+            own_share, swept_share = (ours == value).mean(), (theirs == value).mean()
+            outcomes = {
+                "in all": True,
+                "found by the sweep": swept_share > SHARE,
+                "found by locating": own_share > SHARE,
+                "found by the sweep alone": swept_share > SHARE >= own_share,
+                "cut short": (theirs > 0).mean() - (ours > 0).mean() > SHARE,
+            }
+            volume_ml = len(ours) * truth.grid.voxel_ml
+            tallies[volume_ml >= SPECK_ML].update({name: int(holds) for name, holds in outcomes.items()})
+            if volume_ml >= SPECK_ML and (outcomes["found by the sweep alone"] or outcomes["cut short"]):
+                shares = (
+                    f"own label {own_share:.2f} against the sweep's {swept_share:.2f}, "
+                    f"any label {(ours > 0).mean():.2f} against {(theirs > 0).mean():.2f}"
+                )
+                print(f"  {case.name}, label {value}, {volume_ml:.1f} ml: {shares}", flush=True)
+    print(f"Specks of label under {SPECK_ML} ml: {dict(tallies[False])}")
+    print(f"Kidneys and lesions in {len(cases)} scans: {dict(tallies[True])}; {dict(modes)}")
 
 
-def _parts_found(mask: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The voxels of each connected kidney and lesion of the truth, and whether a tenth are foreground in the mask."""
+def _parts(truth: np.ndarray) -> Iterator[tuple[int, tuple[np.ndarray, ...]]]:
+    """The label and the voxels of each connected kidney and lesion."""
     box = bounding_box(truth)
-    sizes, hits = [], []
     for value in (1, 2):
-        parts, number = ndimage.label(truth[box] == value, np.ones((3, 3, 3)))
-        sizes += list(np.bincount(parts[parts > 0])[1:])
-        hits += list(np.bincount(parts[mask[box] > 0], minlength=number + 1)[1:])
-    return np.array(sizes), np.array(hits) > 0.1 * np.array(sizes)
+        parts, _ = ndimage.label(truth[box] == value, np.ones((3, 3, 3)))
+        for voxels in ndimage.value_indices(parts, ignore_value=0).values():
+            yield value, tuple(indices + side.start for indices, side in zip(voxels, box, strict=True))

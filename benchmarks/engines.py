@@ -1,4 +1,4 @@
-"""One window of the published network, by each way of running it on a CPU.
+"""One window of the published network, which has instance norm, by each way of running it on a CPU.
 
 ONNX Runtime is timed if `onnx` and `onnxruntime` are installed.
 """
@@ -8,11 +8,12 @@ import io
 import os
 import time
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import nn
 
-from benchmarks.peers.stock_monai import PATCH, WIDTHS, build_network
+from benchmarks.peers.stock_monai import PATCH, build_network
 from benchmarks.timing import median_seconds
 from levelseg.devices import autocast, choose_precision
 from levelseg.inference import WindowInferer
@@ -43,8 +44,8 @@ def onnx_runtime(network: nn.Module) -> Call:
 
 
 @torch.no_grad()
-def seconds(name: str, make: Callable[[nn.Module], Call], widths: list[int] = WIDTHS) -> float:
-    network, window = build_network(widths), torch.randn(1, 1, *PATCH)
+def seconds(name: str, make: Callable[[nn.Module], Call], **settings: Any) -> float:
+    network, window = build_network(**settings), torch.randn(1, 1, *PATCH)
     started = time.perf_counter()
     (call := make(network))(window)
     first, each = time.perf_counter() - started, median_seconds(lambda: call(window), 2)
@@ -54,7 +55,8 @@ def seconds(name: str, make: Callable[[nn.Module], Call], widths: list[int] = WI
 
 def main() -> None:
     own = seconds("Ours", ours)
-    seconds("Ours, at widths 32 to 320", ours, [32, 64, 128, 256, 320, 320])
+    seconds("Ours, with batch norm", ours, norm="batch")
+    seconds("Ours, with batch norm, at widths 32 to 320", ours, norm="batch", widths=[32, 64, 128, 256, 320, 320])
     seconds("Ours, float32", lambda network: ours(network, "float32"))
     others = [seconds("Plain PyTorch, float32", plain), seconds("torch.compile, frozen and channels-last", compiled)]
     if importlib.util.find_spec("onnxruntime"):

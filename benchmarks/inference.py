@@ -24,7 +24,7 @@ PAINTINGS_A_MAP = 3
 # Of 52 to 987 slices. The two real cases come before them.
 TIMED_MAPS = (41, 51, 62, 58, 60, 95, 71, 156)
 COVERAGE_SCANS = 40
-DISPLACEMENT_MM = 120
+COVERAGE_ANATOMIES = ("", "displaced", "", "extra", "", "displaced", "horseshoe", "extra")
 PARTS = ("stages", "dice", "coverage", "memory", "speed")
 
 
@@ -37,13 +37,11 @@ class Bench:
     def label_map(self, number: int) -> Path:
         return self.data / "kits19_labels" / f"case_{number:05}" / "segmentation.nii.gz"
 
-    def painted(self, numbers: Sequence[int], part: str, displace_every: int = 0) -> list[Path]:
-        cases = []
-        for index, number in enumerate(numbers, start=1):
-            name = f"case_{number:05}"
-            displacement_mm = DISPLACEMENT_MM if displace_every and index % displace_every == 0 else 0
-            cases.append(paint(self.label_map(number), self.work / part / name, number, displacement_mm))
-        return cases
+    def painted(self, numbers: Sequence[int], part: str, anatomies: Sequence[str] = ("",)) -> list[Path]:
+        return [
+            paint(self.label_map(number), self.work / part / f"case_{number:05}_{anatomy}".rstrip("_"), number, anatomy)
+            for number, anatomy in zip(numbers, itertools.cycle(anatomies))
+        ]
 
     def timed_cases(self) -> list[Path]:
         return [*self.real, *self.painted(TIMED_MAPS, "timed")]
@@ -51,7 +49,7 @@ class Bench:
     def coverage_cases(self) -> list[Path]:
         numbers = sorted(int(folder.name[-5:]) for folder in self.data.glob("kits19_labels/case_*"))
         unseen = [number for number in numbers if number not in (*TRAINING_MAPS, *TIMED_MAPS)]
-        return self.painted(unseen[-COVERAGE_SCANS:], "coverage", displace_every=4)
+        return self.painted(unseen[-COVERAGE_SCANS:], "coverage", COVERAGE_ANATOMIES)
 
     def train(self) -> None:
         """On painted scans and on real case 0, so that both kinds get real masks."""
@@ -65,8 +63,8 @@ class Bench:
             for copy in (self.work / "training" / f"real_{number}" for number in range(8)):
                 shutil.copytree(self.real[0], copy, dirs_exist_ok=True, copy_function=shutil.copyfile)
             train("kidney_ct", self.work / "training", self.narrow, [str(HERE / "narrow.yaml")], {"fold": "all"})
-        if not self.wide.exists():
-            widen(self.narrow, self.wide)
+        shutil.rmtree(self.wide, ignore_errors=True)
+        widen(self.narrow, self.wide)
 
 
 def main() -> None:

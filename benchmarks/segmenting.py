@@ -13,8 +13,10 @@ from nibabel.affines import from_matvec
 from scipy.spatial.transform import Rotation
 
 from benchmarks.timing import Measured, measure_command
+from levelseg.config.bundles import read_config
 from levelseg.files import read_csv
 from levelseg.imaging import read_scan
+from levelseg.runs import Run
 
 PEERS = Path(__file__).with_name("peers")
 
@@ -36,12 +38,15 @@ def peer(command: Sequence[object], scan: Path) -> tuple[Measured, float]:
 
 def compare_speed(run: Path, scans: Sequence[Path], nnunet_python: Path | None, peer_scans: int, device: str) -> None:
     """Each scan goes through every program before the next, so that a slow spell of the machine hits all alike."""
+    norm, approval = read_config(Run(run).inference_config)["norm"], Run(run).record()["localiser"]
+    print(f"Ours has {norm} norm and the localiser {approval}. The peers have instance norm", flush=True)
     folder, rows = ours(run, scans, "--device", device)
     print(f"The folder of {len(scans)}: {folder}", flush=True)
     nnunet, model = [nnunet_python, PEERS / "nnunet.py"], run.with_name("nnunet")
     if nnunet_python and not model.exists():
         measure_command(*nnunet, "model", model)
     ratios: dict[str, list[float]] = {"Full sweep": [], "Each scan in a folder": [], "One scan, whole command": []}
+    their_parts = []
     for number, (scan, row) in enumerate(zip(scans, rows, strict=True)):
         alone, in_folder = ours(run, [scan], "--device", device)[0], float(row["seconds"])
         print(f"  {scan.parent.name} ({row['mode']}): {alone} alone, {in_folder:.2f} s in the folder", flush=True)
@@ -50,9 +55,14 @@ def compare_speed(run: Path, scans: Sequence[Path], nnunet_python: Path | None, 
             theirs, their_part = peer([*nnunet, "segment", "--device", device, model], scan)
             print(f"    our sweep {swept}; nnU-Net {theirs}, {their_part:.1f} s of it for the scan", flush=True)
             print(f"    stock MONAI {_stock_monai(scan, device)}", flush=True)
+            their_parts.append(their_part)
             own = [theirs.seconds / swept.seconds, their_part / in_folder, theirs.seconds / alone.seconds]
             for values, ratio in zip(ratios.values(), own, strict=True):
                 values.append(ratio)
+    if len(their_parts) == len(scans):
+        print(
+            f"The whole folder, with our start-up and without theirs: {sum(their_parts) / folder.seconds:.1f}× nnU-Net"
+        )
     for name, values in ratios.items():
         if values:
             spread = f"{len(values)} scans, from {min(values):.1f} to {max(values):.1f}"

@@ -19,7 +19,7 @@ def widen(narrow_dir: Path, wide_dir: Path) -> None:
     narrow = Segmenter.load(narrow_dir).network.state_dict()
     with atomic_folder(wide_dir) as partial:
         shutil.copytree(narrow_dir, partial, dirs_exist_ok=True)
-        config = Run(partial).configs / "inference.yaml"
+        config = Run(partial).inference_config
         config.write_text(yaml.safe_dump(read_config(config) | {"filters": WIDTHS}))
         wide = build([config], {}, "network_def")
         for name, weight in wide.state_dict().items():

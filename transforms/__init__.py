@@ -6,6 +6,7 @@ from .noise import RandNoiseByVariance, RandNoiseByVarianced
 from .orient_and_resample import OrientAndResample, OrientAndResampled
 from .patch import RandPatchd
 from .restore_mask import RestoreMaskd
+from .transplant import RandTransplantd
 
 __all__ = [
     "LoadScand",
@@ -15,5 +16,6 @@ __all__ = [
     "RandNoiseByVariance",
     "RandNoiseByVarianced",
     "RandPatchd",
+    "RandTransplantd",
     "RestoreMaskd",
 ]

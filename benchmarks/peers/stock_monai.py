@@ -18,7 +18,7 @@ STRIDES = [(1, 1, 1), (2, 2, 1), (2, 2, 2), (2, 2, 2), (2, 2, 2), (2, 2, 2)]
 BACKGROUND_BIAS = 5.0
 
 
-def build_network(widths: list[int] = WIDTHS) -> DynUNet:
+def build_network(widths: list[int] = WIDTHS, norm: str | tuple = ("instance", {"affine": True})) -> DynUNet:
     """The network with random weights, which take as long as trained ones."""
     torch.manual_seed(0)
     network = DynUNet(
@@ -29,6 +29,7 @@ def build_network(widths: list[int] = WIDTHS) -> DynUNet:
         kernel_size=[3] * len(STRIDES),
         strides=STRIDES,
         upsample_kernel_size=STRIDES[1:],
+        norm_name=norm,
     )
     with torch.no_grad():
         network.get_parameter("output_block.conv.conv.bias")[0] = BACKGROUND_BIAS

@@ -21,7 +21,7 @@ class Receipt:
         model: the hash of the weights and the settings.
         label_scheme: the arguments of the `LabelScheme`.
         findings: the cells of the mask's row in results.csv.
-        maps: the names of the probability maps beside it.
+        maps: the name and the hash of each probability map beside it.
     """
 
     mask: str
@@ -31,7 +31,7 @@ class Receipt:
     model: str
     label_scheme: dict[str, Any]
     findings: dict[str, Any] = field(default_factory=dict)
-    maps: list[str] = field(default_factory=list)
+    maps: dict[str, str] = field(default_factory=dict)
     format: int = 1
 
     def write(self, mask: Path) -> None:

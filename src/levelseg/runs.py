@@ -16,6 +16,7 @@ class Run:
     def __init__(self, root: Path | str) -> None:
         self.root = Path(root)
         self.configs = self.root / "configs"
+        self.inference_config = self.configs / "inference.yaml"
         self.weights = self.root / "models" / "model.pt"
         self.localiser = self.root / "models" / "localiser.pt"
         self.checkpoint = self.root / "models" / "checkpoint.pt"

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from levelseg.data import Folder
-from levelseg.files import read_csv, write_csv
+from levelseg.files import exclusive, read_csv, write_csv
 from levelseg.inference import Batch, outputs
 from tests.helpers import levelseg, only_error, voxels, write
 
@@ -167,6 +167,13 @@ def test_shards_share_a_folder_and_its_table(segment):
     assert segment("--shard", "0/3") == {"a.nii.gz": "done", "b.nii.gz": "done"}
     assert segment("--shard", "3/3", status=2) == {"a.nii.gz": "done", "b.nii.gz": "done"}
     assert set(segment().values()) == {"skipped"}
+
+
+def test_a_call_for_the_whole_folder_leaves_a_running_shard_alone(run, data, tmp_path, capsys):
+    with exclusive(tmp_path, ".levelseg/lock1"):
+        (growing := tmp_path / ".partial-1.gz").touch()
+        assert levelseg("segment", run, data, tmp_path) == 2
+    assert growing.exists() and "another process" in capsys.readouterr().err
 
 
 def test_reading_and_writing_beside_the_network_changes_no_mask(run, data, tmp_path, monkeypatch):

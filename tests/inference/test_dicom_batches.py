@@ -1,4 +1,5 @@
 import shutil
+import subprocess
 import sys
 
 import nibabel as nib
@@ -25,6 +26,12 @@ def rows(folder):
 
 def canonical(path):
     return np.asarray(nib.as_closest_canonical(nib.load(path)).dataobj)
+
+
+def test_the_command_with_its_lean_start_reads_a_series_and_writes_a_seg(run, data, tmp_path):
+    as_series(data / "case_00000", tmp_path / "a")
+    subprocess.run([sys.executable, "-m", "levelseg", "segment", run, tmp_path / "a", tmp_path / "out"], check=True)
+    assert pydicom.dcmread(tmp_path / "out" / "a_seg.dcm").pixel_array.any()
 
 
 def test_a_series_gives_its_niftis_mask_and_only_the_seg_names_the_patient(run, data, tmp_path, capsys):

@@ -85,6 +85,13 @@ def test_doubt_leads_to_a_full_sweep(settings, reason):
     assert locate(**settings)[:2] == (f"sweep: {reason}", True)
 
 
+def test_an_organ_that_the_localiser_only_suspects_is_segmented():
+    image = torch.zeros(1, 1, *SHAPE)
+    image[(..., *LEFT)], image[(..., *PELVIC)], image[..., :4, :4, :2] = 5, 1.5, 1.5
+    boxes = Localiser(Above(2, sharpness=2), (4, 4, 2), pad_value=0).look(image).boxes
+    assert boxes == [LEFT, PELVIC]
+
+
 def sides(size):
     return st.lists(st.integers(0, size), min_size=2, max_size=2, unique=True).map(lambda ends: slice(*sorted(ends)))
 
@@ -141,6 +148,17 @@ def test_a_localiser_that_misses_a_labelled_part_is_not_used(data, tmp_path, mon
     assert "missed a labelled part" in capsys.readouterr().out
     assert Run(tmp_path / "run").record()["localiser"] is None
     assert Segmenter.load(tmp_path / "run")(data / "case_00000" / "imaging.nii.gz").mode == "sweep: no localiser"
+
+
+@pytest.mark.parametrize("sweep_finds_it", [True, False])
+def test_a_localiser_must_see_an_extra_organ_that_the_sweep_finds(data, tmp_path, monkeypatch, capsys, sweep_finds_it):
+    covers = iter([True, True])  # The two held-out cases as they are.
+    monkeypatch.setattr(LocatingInferer, "find", find_everything)
+    monkeypatch.setattr(localising, "_covers", lambda *_: next(covers, False))
+    monkeypatch.setattr(localising, "_classes", lambda _, image, __: np.full(image.shape[2:], int(sweep_finds_it)))
+    assert train(data, tmp_path / "run", "--localiser_steps", 1) == 0
+    assert ("missed an organ that was copied" in capsys.readouterr().out) == sweep_finds_it
+    assert (Run(tmp_path / "run").record()["localiser"] is None) == sweep_finds_it
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from torch import nn
 
 from levelseg import Segmenter
 from levelseg.evaluation.dice import dice
-from levelseg.imaging import Grid
+from levelseg.imaging import Grid, resampling
 from levelseg.imaging.resampling import resample
 from levelseg.inference import WindowInferer
 from levelseg.inference.replicas import Replica
@@ -33,6 +33,20 @@ def test_the_batch_is_halved_until_it_fits_and_stays_so():
     assert network.batches == [8, 4, *[2, 2, 2, 2, 1] * 2]
     with pytest.raises(torch.OutOfMemoryError):
         inferer(image, Cramped(0))
+
+
+def test_resampling_moves_to_the_cpu_when_the_device_is_full(monkeypatch):
+    array = np.random.default_rng(0).random((12, 10, 8))
+    grids = (source := Grid(array.shape, np.eye(4))), source.upright((1.6, 1.6, 3))
+    expected, multiply = resample(array, *grids, "cubic"), resampling._multiply_along_axes
+
+    def cramped(array, weights):
+        if weights[0].is_meta:
+            raise torch.OutOfMemoryError
+        return multiply(array, weights)
+
+    monkeypatch.setattr(resampling, "_multiply_along_axes", cramped)
+    np.testing.assert_array_equal(resample(array, *grids, "cubic", device="meta"), expected)
 
 
 def test_several_devices_share_a_folder_and_give_the_masks_of_one(run, data, tmp_path, monkeypatch):

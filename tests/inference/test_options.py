@@ -71,6 +71,25 @@ def test_a_strangers_file_is_not_replaced_by_a_map(run, scan, tmp_path):
     assert stranger.read_text() == "mine"
 
 
+def test_an_edited_map_is_never_lost(run, scan, tmp_path):
+    assert levelseg("segment", run, scan, tmp_path, "--probabilities") == 0
+    (edit := tmp_path / "imaging_seg_probability_tumour.nii.gz").write_text("mine")
+    assert levelseg("segment", run, scan, tmp_path, "--probabilities", "--overlap", 0.1) == 1
+    assert levelseg("segment", run, scan, tmp_path, "--overlap", 0.1) == 0
+    assert list(tmp_path.glob("*probability*")) == [edit] and edit.read_text() == "mine"
+
+
+def test_masks_in_two_formats_have_maps_of_their_own(run, scan, tmp_path):
+    for output_format in ("nifti", "nrrd"):
+        assert levelseg("segment", run, scan, tmp_path, "--probabilities", "--output_format", output_format) == 0
+    assert len(list(tmp_path.glob("imaging_seg_probability_*.nii.gz"))) == 4
+
+
+def test_a_window_that_the_network_cannot_take_is_a_wrong_call(run, scan, tmp_path, capsys):
+    assert levelseg("segment", run, scan, tmp_path, "--window_size", "[33, 32, 32]") == 2
+    assert "must be a multiple of size_multiple" in only_error(capsys)
+
+
 def test_an_ensemble_averages_its_members_probabilities(run, short_run, scan):
     def kidney(folder, **settings):
         segmenter = Segmenter.load(folder, spacing_mm=[5, 5, 6], mirror_axes=[0], **settings)
@@ -98,6 +117,16 @@ def test_an_ensemble_is_the_same_by_either_command_and_goes_stale_with_a_member(
     shutil.copyfile(short_run / "models" / "model.pt", member / "models" / "model.pt")
     assert levelseg("segment", short_run, scan, out, "--ensemble", member, run) == 0
     assert status(out) == "done"
+
+
+def test_an_ensemble_goes_stale_with_a_members_settings(run, short_run, scan, tmp_path):
+    statuses = []
+    for overlap in (0.2, 0.2, 0.1):
+        shutil.rmtree(tmp_path / "member", ignore_errors=True)
+        member = edited(run, tmp_path / "member", overlap=overlap)
+        assert levelseg("segment", short_run, scan, tmp_path / "out", "--ensemble", member) == 0
+        statuses.append(status(tmp_path / "out"))
+    assert statuses == ["done", "skipped", "done"]
 
 
 def test_a_scan_that_any_member_was_trained_on_is_marked(run, data, scan, tmp_path):

@@ -285,6 +285,7 @@ localising:
     transform:
       _target_: Compose
       transforms:
+        - {_target_: levelseg.transforms.RandTransplantd, pad_value: "@pad_value", prob: 0.3}
         - _target_: levelseg.transforms.RandPatchd
           spatial_size: [32, 24, 24]
           pad_value: "@pad_value"

@@ -41,4 +41,4 @@ def segment(
     import_monai: Callable[[], object] = object,
 ) -> None:
     places = {"dataset_dir": scans, "output_dir": output_dir}
-    build([Run.open(run_dir).configs / "inference.yaml"], {**places, **overrides}, "evaluator", import_monai).run()
+    build([Run.open(run_dir).inference_config], {**places, **overrides}, "evaluator", import_monai).run()

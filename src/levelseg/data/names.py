@@ -26,8 +26,10 @@ def is_label(path: PurePath) -> bool:
     return in_label_folder or bool(LABEL_ENDING.search(stem) or LABEL_START.search(stem))
 
 
-def probability_name(mask_stem: str, label: str) -> str:
-    return f"{mask_stem}_probability_{quote(label, safe='')}.nii.gz"
+def probability_name(mask_stem: str, mask_suffix: str, label: str) -> str:
+    """Masks that differ only in their format have maps of their own."""
+    kind = "" if mask_suffix == ".nii.gz" else mask_suffix.replace(".", "_")
+    return f"{mask_stem}_probability_{quote(label, safe='')}{kind}.nii.gz"
 
 
 def is_draft(path: PurePath) -> bool:

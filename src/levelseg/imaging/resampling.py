@@ -66,8 +66,11 @@ def _resample_parallel(
         ]
         result = array[np.ix_(*nearest)]
     else:
-        weights = [_weights(size, where, order).to(device) for where, size in zip(inside, array.shape, strict=True)]
-        result = _multiply_along_axes(array, weights)
+        weights = [_weights(size, where, order) for where, size in zip(inside, array.shape, strict=True)]
+        try:
+            result = _multiply_along_axes(array, [each.to(device) for each in weights])
+        except torch.OutOfMemoryError:  # Other scans may be filling the GPU.
+            result = _multiply_along_axes(array, weights)
     if fill is not None:
         for axis in range(3):
             np.moveaxis(result, axis, 0)[np.abs(positions[axis] - inside[axis]) > 0.01] = fill

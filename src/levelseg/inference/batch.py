@@ -3,6 +3,7 @@
 import errno
 import time
 from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +40,7 @@ class Batch:
         output_dir = require_path("output_dir", self._output_dir)
         model = digest([*self.segmenter.describe_weights(), self.settings])
         names, shard = self.scans.names, self.scans.shard
-        with exclusive(output_dir, f"{FOLDER}/lock{shard.index or ''}"), Results(output_dir) as results:
+        with self._locks(output_dir), Results(output_dir) as results:
             if shard.count == 1:  # Another shard's file may still be growing.
                 for folder in {
                     output_dir,
@@ -53,6 +54,16 @@ class Batch:
                     progress.advance()
                     progress.say("\n".join(lines))
         results.conclude(self.scans.path)
+
+    @contextmanager
+    def _locks(self, output_dir: Path) -> Iterator[None]:
+        """A shard keeps out its twin. A call for the whole folder keeps out every shard that has been here."""
+        shard = self.scans.shard
+        others = (output_dir / FOLDER).glob("lock*") if shard.count == 1 else ()
+        with ExitStack() as held:
+            for name in sorted({f"lock{shard.index or ''}", *(lock.name for lock in others)}):
+                held.enter_context(exclusive(output_dir, f"{FOLDER}/{name}"))
+            yield
 
     def _threads(self) -> int:
         """Others read and write while one has the network, where that leaves them cores to do it on."""

@@ -11,8 +11,8 @@ from monai.inferers import Inferer
 from torch import Tensor
 
 from levelseg.devices import autocast, choose_precision
-from levelseg.errors import require_choice
-from levelseg.imaging.grid import Box, bounding_box
+from levelseg.errors import UsageError, require_choice
+from levelseg.imaging.grid import Box, bounding_box, format_sizes
 from levelseg.inference.regions import RegionPlanner
 from levelseg.inference.window_inferer import WindowInferer
 from levelseg.networks import Localiser, load_weights, use_fast_layout
@@ -57,6 +57,9 @@ class LocatingInferer(Inferer):
         mode: str = "auto",
     ) -> None:
         require_choice("mode", mode, ["auto", "sweep"])
+        if any(side % multiple for side, multiple in zip(sweep.window, size_multiple, strict=True)):
+            wanted, given = format_sizes(size_multiple), format_sizes(sweep.window)
+            raise UsageError(f"each side of a window must be a multiple of size_multiple, {wanted}, but it is {given}")
         self.sweep, self.localiser, self._run_dir, self.mode = sweep, localiser, run_dir, mode
         self.size_multiple, self.margin_voxels = size_multiple, margin_voxels
         self.last_mode = ""

@@ -59,29 +59,29 @@ def origin_of(source: Source, model: str) -> Origin:
 def write_with_receipt(
     output: Path, content: bytes, mask: Segmentation, origin: Origin, replaces: str | None = None
 ) -> None:
-    written = hashlib.sha256(content).hexdigest()
-    maps = {_map_file(output, label): label for label in mask.probability_steps}
+    maps = {_map_file(output, label): mask.encode_probability(label) for label in mask.probability_steps}
     _make_room(output, maps)
-    names = [file.name for file in maps]
-    Receipt(written, replaces, *origin, asdict(mask.label_scheme), _findings(mask), names).write(output)
-    write_bytes(output, content)
-    for file, label in maps.items():
-        write_bytes(file, mask.encode_probability(label))
+    written = hashlib.sha256(content).hexdigest()
+    hashes = {file.name: hashlib.sha256(each).hexdigest() for file, each in maps.items()}
+    Receipt(written, replaces, *origin, asdict(mask.label_scheme), _findings(mask), hashes).write(output)
+    for file, each in {output: content, **maps}.items():
+        write_bytes(file, each)
 
 
 def _map_file(mask: Path, label: str) -> Path:
-    return mask.with_name(probability_name(split_suffix(mask.name)[0], label))
+    return mask.with_name(probability_name(*split_suffix(mask.name), label))
 
 
 def _make_room(mask: Path, maps: Iterable[Path]) -> None:
-    """The maps of the mask that is replaced go with it, so that none is ever stale."""
+    """The maps of the mask that is replaced go with it, so that none is ever stale. An edited one is the user's."""
     receipt = read_receipt(mask)
-    ours = [mask.with_name(name) for name in receipt.maps] if receipt else []
+    hashes = {mask.with_name(name): written for name, written in receipt.maps.items()} if receipt else {}
+    ours = [file for file, written in hashes.items() if _digest_if_present(file) == written]
     for file in maps:
         if file.exists() and file not in ours:
-            raise InputError(file, "is in the way of a probability map, and levelseg did not write it; move it away")
+            raise InputError(file, "is in the way of a probability map, and is not as levelseg wrote it; move it away")
     for file in ours:
-        file.unlink(missing_ok=True)
+        file.unlink()
 
 
 def _findings(mask: Segmentation) -> Row:

@@ -12,6 +12,7 @@ from monai.inferers import Inferer
 from torch import nn
 
 from levelseg.config import Snapshot
+from levelseg.config.bundles import read_config
 from levelseg.config.workflow import build
 from levelseg.devices import choose_devices
 from levelseg.errors import UsageError, explain
@@ -59,7 +60,7 @@ class Segmenter:
     @classmethod
     def load(cls, run_dir: Path | str, **overrides: Any) -> "Segmenter":
         """Build from the run's inference.yaml. `overrides` set its keys, such as `device` or `precision`."""
-        segmenter: Segmenter = build([Run.open(run_dir).configs / "inference.yaml"], overrides, "segmenter")
+        segmenter: Segmenter = build([Run.open(run_dir).inference_config], overrides, "segmenter")
         _ = segmenter.run
         return segmenter
 
@@ -73,9 +74,10 @@ class Segmenter:
         return run
 
     def describe_weights(self) -> list[Any]:
-        """Changes whenever the weights of any run in the ensemble do."""
-        own = [file_digest(self.run.weights), self._record.get("localiser")]
-        return [*own, *(member.describe_weights() for member in self.ensemble)]
+        """Changes whenever this run's weights do, or the weights or settings of another in the ensemble."""
+        weights, approval = file_digest(self.run.weights), self._record.get("localiser")
+        own = [weights, approval and [approval, file_digest(self.run.localiser)]]
+        return [*own, *([each.describe_weights(), read_config(each.run.inference_config)] for each in self.ensemble)]
 
     def __call__(self, scan: Readable, probabilities: bool = False) -> Segmentation:
         _ = self.run

@@ -11,8 +11,9 @@ from torch.nn import functional
 
 from levelseg.imaging.grid import Box
 
-# A candidate is all that is faintly possible round a voxel that is likely. Missing one costs more than a window does.
 FAINT, LIKELY, SURE = 0.1, 0.5, 0.9
+# Whatever is faint is segmented if it has a likely voxel, or this many. Missing it would cost more than a window does.
+FAINT_VOXELS = 8
 # A part with less of the foreground than this is a speck, not an organ.
 ORGAN_SHARE = 0.1
 
@@ -52,12 +53,14 @@ class Localiser(nn.Module):
     def look(self, images: Tensor) -> Sighting:
         probability = self(images).cpu().numpy()
         candidates, _ = ndimage.label(probability > FAINT)
+        found = probability > LIKELY
+        wanted = np.bincount(candidates.ravel()) >= FAINT_VOXELS
+        wanted[candidates[found]] = True
         boxes = [
             tuple(slice(side.start * step, side.stop * step) for side, step in zip(box, self.pooling, strict=True))
             for number, box in enumerate(ndimage.find_objects(candidates), start=1)
-            if (probability[box][candidates[box] == number] > LIKELY).any()
+            if wanted[number]
         ]
-        found = probability > LIKELY
         is_sure = np.count_nonzero(probability > SURE) > 0.25 * np.count_nonzero(probability > FAINT)
         return Sighting(boxes, int(found.sum()), count_organs(found), bool(is_sure))
 

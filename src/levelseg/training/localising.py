@@ -24,6 +24,7 @@ from levelseg.training.patches import Patches
 from levelseg.training.run_folder import RunFolder
 from levelseg.training.schedule import Schedule
 from levelseg.training.step import Step
+from levelseg.transforms import RandTransplantd
 
 # Memory must not grow with the data set, and a task this easy needs no more.
 MAX_CASES = 100
@@ -33,6 +34,7 @@ MEAN_DICE_TOLERANCE = 0.005
 CASE_DICE_TOLERANCE = 0.1
 LEAST_SHARE_OF_MEDIAN = 0.6
 DISPLACED_COPIES = 3
+FOUND_SHARE = 0.1
 BUDGET_SHARE = 0.15
 
 Losses = dict[int, float]
@@ -111,6 +113,9 @@ class LocaliserTraining:
         if not trusted:
             say("The localiser was sure of no test case, so this run will sweep whole scans")
             return None
+        if name := self._missed_transplant(limits, network, cases[:MAX_COMPARED_CASES]):
+            say(f"The localiser missed an organ that was copied within {name}, so this run will sweep whole scans")
+            return None
         candidates = [replace(limits, fitted_windows=True), limits]
         losses = [
             self._dice_lost(candidates, network, *example[1:])
@@ -122,13 +127,29 @@ class LocaliserTraining:
         say("Locating scored below the sweep on the test cases, so this run will sweep whole scans")
         return None
 
+    def _missed_transplant(self, limits: Approval, network: nn.Module, cases: Sequence[PreparedCase]) -> str:
+        """The first case in which the sweep finds an extra organ and the localiser does not.
+
+        The usual organs are all there, so nothing would make the localiser doubt itself.
+        """
+        transplant = RandTransplantd(self.inferer.sweep.cval, prob=1).set_random_state(0)
+        for case in cases:
+            grafted = transplant(data := case.load())
+            graft = (grafted["label"] != data["label"])[0]
+            image = torch.from_numpy(grafted["image"])[None].to(self.step.device)
+            if isinstance(boxes := self.inferer.find(image, limits), str) or _covers(boxes, graft):
+                continue
+            if _classes(self.inferer.sweep, image, network)[graft].astype(bool).mean() > FOUND_SHARE:
+                return case.case.name
+        return ""
+
     def _dice_lost(
         self, candidates: Sequence[Approval], network: nn.Module, image: Tensor, label: np.ndarray
     ) -> list[Losses]:
         """For each candidate, what each label that is present loses against the sweep."""
 
         def scores(inferer: Inferer) -> dict[int, float]:
-            classes = inferer(image, network)[0].max(0).indices.cpu().numpy()
+            classes = _classes(inferer, image, network)
             return {value: dice(classes == value, label == value) for value in np.unique(label[label > 0]).tolist()}
 
         swept, losses = scores(self.inferer.sweep), []
@@ -151,6 +172,10 @@ class LocaliserTraining:
                     image = np.pad(image[::-1], widths, constant_values=self.inferer.sweep.cval)
                     label = np.pad(label[::-1], widths)
                 yield case.case.name, torch.from_numpy(image)[None, None].to(self.step.device), label
+
+
+def _classes(inferer: Inferer, image: Tensor, network: nn.Module) -> np.ndarray:
+    return inferer(image, network)[0].max(0).indices.cpu().numpy()
 
 
 def _is_harmless(cases: Sequence[Losses]) -> bool:
