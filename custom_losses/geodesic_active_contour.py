@@ -1,9 +1,10 @@
 """The geodesic active contour (GAC) loss as published."""
 
 from torch import Tensor
+from torch.nn import functional
 
 from .probability import ProbabilityLoss
-from .sobel import PADDING_MODES, sobel, unit_step_response
+from .sobel import PADDING_MODES, sobel_length, unit_step_response
 
 EPSILON = 1e-8
 LENGTH_SCALINGS = ("none", "range", "unit_step")
@@ -50,15 +51,15 @@ class GeodesicActiveContourLoss(ProbabilityLoss):
         self.padding_mode = padding_mode
         self.length_scaling = length_scaling
 
-    def voxel_losses(self, probability: Tensor, label: Tensor) -> Tensor:
-        region = (probability * (label - 1).square()).abs() + ((1 - probability) * label.square()).abs()
-        return self.alpha * region + self._length(probability)
+    def compare(self, probability: Tensor, label: Tensor) -> Tensor:
+        if self.to_onehot_y and probability.shape[1] > 1:  # The same, where every label is 0 or 1.
+            region = functional.l1_loss(probability, label, reduction="none")
+        else:
+            region = (probability * (label - 1).square()).abs() + ((1 - probability) * label.square()).abs()
+        length = sobel_length(probability, self.padding_mode, EPSILON)
+        return self.alpha * self.reduce(region) + self.reduce(length) / self._divisor(length)
 
-    def _length(self, probability: Tensor) -> Tensor:
-        first, *others = (response.square() for response in sobel(probability, self.padding_mode))
-        length = sum(others, first + EPSILON).sqrt()
+    def _divisor(self, length: Tensor) -> Tensor | int:
         if self.length_scaling == "range":
-            return length / (length.max() - length.min() + EPSILON)
-        if self.length_scaling == "unit_step":
-            return length / unit_step_response(probability.ndim - 2)
-        return length
+            return length.max() - length.min() + EPSILON
+        return unit_step_response(length.ndim - 2) if self.length_scaling == "unit_step" else 1

@@ -30,8 +30,6 @@ class LevelSetLoss(ProbabilityLoss):
         super().__init__(include_background, to_onehot_y, sigmoid, softmax, reduction)
         self.tau = tau
 
-    def voxel_losses(self, probability: Tensor, label: Tensor) -> Tensor:
-        return (probability - self.tau - label).abs()
-
-    def mean(self, losses: Tensor) -> Tensor:
-        return losses.mean() * losses.shape[1]
+    def compare(self, probability: Tensor, label: Tensor) -> Tensor:
+        loss = self.reduce((probability - (label + self.tau)).abs())
+        return loss * probability.shape[1] if self.reduction == "mean" else loss

@@ -1,13 +1,14 @@
 """MONAI's usual options, for losses that compare probabilities with a one-hot label."""
 
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 
 import torch
 from torch import Tensor, nn
 
 
 class ProbabilityLoss(nn.Module):
-    """Base class. A subclass gives `voxel_losses`; this one activates, encodes and reduces."""
+    """Base class. A subclass gives `compare`; this one activates and encodes."""
 
     def __init__(
         self, include_background: bool, to_onehot_y: bool, sigmoid: bool, softmax: bool, reduction: str
@@ -27,22 +28,22 @@ class ProbabilityLoss(nn.Module):
         """`input` is (B, C, H, W[, D]); `target` the same, or (B, 1, ...) with `to_onehot_y`."""
         if input.ndim not in (4, 5):
             raise ValueError(f"input must be (B, C, H, W) or (B, C, H, W, D), but is {tuple(input.shape)}")
-        # A sum over a patch overflows half precision.
-        with nullcontext() if input.is_meta else torch.autocast(input.device.type, enabled=False):
-            input = input.to(torch.promote_types(input.dtype, torch.float32))
-            probability, label = self._activate(input), self._encode(target, input)
-            if not self.include_background and input.shape[1] > 1:
-                probability, label = probability[:, 1:], label[:, 1:]
-            losses = self.voxel_losses(probability, label)
-            if self.reduction == "none":
-                return losses
-            return losses.sum() if self.reduction == "sum" else self.mean(losses)
+        with full_precision(input) as input:
+            return self.from_probabilities(self._activate(input), self._encode(target, input))
 
-    def voxel_losses(self, probability: Tensor, label: Tensor) -> Tensor:
+    def from_probabilities(self, probability: Tensor, label: Tensor) -> Tensor:
+        """For a caller that has activated and encoded already, so that several losses can share that work."""
+        if not self.include_background and probability.shape[1] > 1:
+            probability, label = probability[:, 1:], label[:, 1:]
+        return self.compare(probability, label)
+
+    def compare(self, probability: Tensor, label: Tensor) -> Tensor:
         raise NotImplementedError
 
-    def mean(self, losses: Tensor) -> Tensor:
-        return losses.mean()
+    def reduce(self, losses: Tensor) -> Tensor:
+        if self.reduction == "none":
+            return losses
+        return losses.sum() if self.reduction == "sum" else losses.sum() / losses.numel()
 
     def _activate(self, input: Tensor) -> Tensor:
         if self.sigmoid:
@@ -52,12 +53,23 @@ class ProbabilityLoss(nn.Module):
 
     def _encode(self, target: Tensor, input: Tensor) -> Tensor:
         if self.to_onehot_y and input.shape[1] > 1:
-            if target.shape != (input.shape[0], 1, *input.shape[2:]):
-                raise ValueError(
-                    f"with to_onehot_y, target must have one channel and the size of input {tuple(input.shape)}, "
-                    f"but is {tuple(target.shape)}"
-                )
-            return torch.zeros_like(input).scatter_(1, target.long(), 1.0)
+            return one_hot(target, input)
         if target.shape != input.shape:
             raise ValueError(f"target must have the shape of input {tuple(input.shape)}, but is {tuple(target.shape)}")
         return target.to(input.dtype)
+
+
+@contextmanager
+def full_precision(input: Tensor) -> Iterator[Tensor]:
+    """A sum over a patch overflows half precision."""
+    with nullcontext() if input.is_meta else torch.autocast(input.device.type, enabled=False):
+        yield input.to(torch.promote_types(input.dtype, torch.float32))
+
+
+def one_hot(target: Tensor, like: Tensor) -> Tensor:
+    if target.shape != (like.shape[0], 1, *like.shape[2:]):
+        raise ValueError(
+            f"with to_onehot_y, target must have one channel and the size of input {tuple(like.shape)}, "
+            f"but is {tuple(target.shape)}"
+        )
+    return torch.zeros_like(like).scatter_(1, target.long(), 1.0)

@@ -1,37 +1,94 @@
-"""Unnormalised Sobel filters in 2D and 3D."""
+"""The length of the gradient under unnormalised Sobel filters, in 2D and 3D.
+
+[1, 2, 1] is [1, 1] twice, and [1, 0, −1] is [1, 1] and then [1, −1]. So all filters share one sum over neighbours along
+each axis, and differ only in a second. On the flattened image, each is one addition of two shifted views.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 PADDING_MODES = {"zeros": "constant", "replicate": "replicate", "reflect": "reflect"}
+# A CPU works through pieces that stay in its cache.
+PIECE_VOXELS = 2**18
 
 
-def sobel(images: Tensor, padding_mode: str) -> list[Tensor]:
-    """Filter (B, C, *spatial) once for each spatial axis: [1, 0, −1] along it, [1, 2, 1] along the others."""
-    smoothed = images
-    responses: list[Tensor] = []
-    for axis in range(2, images.ndim):
-        smooth, difference = _filter_matrices(images, axis, padding_mode)
-        responses = [*(_along(axis, smooth, response) for response in responses), _along(axis, difference, smoothed)]
-        if axis < images.ndim - 1:
-            smoothed = _along(axis, smooth, smoothed)
-    return responses
+def sobel_length(images: Tensor, padding_mode: str, epsilon: float) -> Tensor:
+    """sqrt(Σ S(images)² + epsilon) for (B, C, *spatial). Each S is [1, 0, −1] along one axis, [1, 2, 1] along others."""
+    padded = functional.pad(images, (1, 1) * (images.ndim - 2), PADDING_MODES[padding_mode]).contiguous()
+    shifts = [math.prod(padded.shape[axis + 1 :]) for axis in range(2, padded.ndim)]
+    length = _Length.apply(padded.view(-1), shifts, epsilon).view(padded.shape)
+    return length[(..., *map(slice, images.shape[2:]))]
 
 
 def unit_step_response(spatial_dims: int) -> int:
-    """What `sobel` gives at a flat edge from 0 to 1."""
+    """The length at a flat edge from 0 to 1."""
     return int(4 ** (spatial_dims - 1))
 
 
-def _filter_matrices(images: Tensor, axis: int, padding_mode: str) -> tuple[Tensor, Tensor]:
-    # A banded matrix holds the padding too, and multiplying by it beats a one-channel convolution.
-    identity = torch.eye(images.shape[axis], dtype=images.dtype, device=images.device)
-    padded = functional.pad(identity[None], (1, 1), mode=PADDING_MODES[padding_mode])[0].T
-    return padded[:-2] + 2 * padded[1:-1] + padded[2:], padded[:-2] - padded[2:]
+class _Length(torch.autograd.Function):
+    """Each value stands at the first corner of its 3×3×3 block. Those whose block wraps round mean nothing."""
+
+    @staticmethod
+    def forward(context: Any, values: Tensor, shifts: Sequence[int], epsilon: float) -> Tensor:
+        length = torch.empty_like(values)
+        for piece, reads in _pieces(values, shifts):
+            first, *others = _responses(values[reads], shifts)
+            squares = first.square_().add_(epsilon)
+            for response in others:
+                squares.addcmul_(response, response)
+            length[piece] = squares.sqrt_()
+        length[len(values) - 2 * sum(shifts) :] = 0
+        context.save_for_backward(values, length)
+        context.shifts = shifts
+        return length
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        (values, length), shifts = context.saved_tensors, context.shifts
+        total = torch.zeros_like(values)
+        for piece, reads in _pieces(values, shifts):
+            scale = gradient[piece] / length[piece]
+            total[reads] += _transposed([each.mul_(scale) for each in _responses(values[reads], shifts)], shifts)
+        return total, None, None
 
 
-def _along(axis: int, matrix: Tensor, images: Tensor) -> Tensor:
-    if axis == images.ndim - 1:
-        return images @ matrix.T
-    return (matrix @ images.flatten(axis + 1)).reshape(images.shape)
+def _pieces(values: Tensor, shifts: Sequence[int]) -> Iterator[tuple[slice, slice]]:
+    """The values that each piece gives, and those that it reads."""
+    reach = 2 * sum(shifts)
+    size = len(values) - reach
+    step = max(PIECE_VOXELS, 4 * reach) if values.is_cpu and not torch.compiler.is_compiling() else size
+    for start in range(0, size, step):
+        yield slice(start, min(size, start + step)), slice(start, start + step + reach)
+
+
+def _responses(values: Tensor, shifts: Sequence[int]) -> list[Tensor]:
+    for shift in shifts:
+        values = _pairs(values, shift)
+    responses: list[Tensor] = []
+    for shift in shifts:
+        responses = [*(_pairs(response, shift) for response in responses), _pairs(values, shift, -1)]
+        if len(responses) < len(shifts):
+            values = _pairs(values, shift)
+    return responses
+
+
+def _transposed(responses: list[Tensor], shifts: Sequence[int]) -> Tensor:
+    """The transpose of `_responses`. Only the differences change sign when a filter is turned round."""
+    reach = 2 * sum(shifts)
+    total, *others = (functional.pad(response, (reach, reach)) for response in responses)
+    total = _pairs(total, shifts[0], -1)
+    for done, shift in zip(shifts, shifts[1:], strict=False):
+        own, *others = (_pairs(response, done) for response in others)
+        total = _pairs(total, shift).add_(_pairs(own, shift, -1))
+    for shift in shifts:
+        total = _pairs(total, shift)
+    return total.neg_()
+
+
+def _pairs(values: Tensor, shift: int, sign: int = 1) -> Tensor:
+    return torch.add(values[:-shift], values[shift:], alpha=sign)
