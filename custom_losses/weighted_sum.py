@@ -36,7 +36,9 @@ class WeightedSumLoss(nn.Module):
             raise ValueError(f"weights and ramps must name losses ({', '.join(losses)}), but name {', '.join(strays)}")
         self.losses = nn.ModuleDict(losses)
         self._sharing = [name for name, loss in losses.items() if _can_share(loss)]
-        self._plain_dice = nn.ModuleDict({name: _plain(losses[name]) for name in self._sharing if type(losses[name]) is DiceLoss})
+        self._plain_dice = nn.ModuleDict(
+            {name: _plain(losses[name]) for name in self._sharing if type(losses[name]) is DiceLoss}
+        )
         self.weights = {name: float(weights.get(name, 1.0)) for name in losses}
         self.ramps = {name: ramp for name, ramp in ramps.items() if ramp is not None}
         if not all(len(ramp) == 2 and 0 <= ramp[0] < ramp[1] <= 1 for ramp in self.ramps.values()):

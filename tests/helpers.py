@@ -7,10 +7,12 @@ from pathlib import Path
 import nibabel as nib
 import numpy as np
 import pytest
+import torch
 from hypothesis import strategies as st
 
 from levelseg.commands.main import main
 from levelseg.labels import LabelScheme
+from levelseg.runs import Run
 
 ROOT = Path(__file__).parents[1]
 CONFIGS = ROOT / "bundles" / "kidney_ct" / "configs"
@@ -34,6 +36,15 @@ def levelseg(*words):
 
 def train(data, run, *options):
     return levelseg("train", "kidney_ct", data, run, "--recipe", "small", "--recipe", TINY, *options)
+
+
+def weights(run):
+    return torch.load(run / "models" / "model.pt", weights_only=True)
+
+
+def assert_same_training(one, other):
+    torch.testing.assert_close(weights(one), weights(other), rtol=0, atol=0)
+    assert Run(one).history() == Run(other).history()
 
 
 def bundle_command(*words, **settings):

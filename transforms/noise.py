@@ -1,26 +1,42 @@
 """Gaussian noise of a random variance."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
 
-from monai.config import KeysCollection, NdarrayOrTensor
-from monai.transforms import RandGaussianNoise, RandGaussianNoised
+import torch
+from monai.config import KeysCollection
+from monai.transforms import MapTransform, RandomizableTransform
+from torch import Tensor
 
 
-class RandNoiseByVariance(RandGaussianNoise):
-    """Draws the variance uniformly from a range, as published. MONAI draws the deviation."""
+class RandNoiseByVariance(RandomizableTransform):
+    """Draws the variance uniformly from a range, as published, and the noise on the image's device.
+
+    MONAI's `RandGaussianNoise` draws the deviation, and makes the noise with NumPy.
+    """
 
     def __init__(self, variance: Sequence[float] = (0, 0.1), prob: float = 0.1) -> None:
-        super().__init__(prob, sample_std=False)
+        super().__init__(prob)
         self.variance = variance
 
-    def randomize(self, img: NdarrayOrTensor, mean: float | None = None) -> None:
-        self.std = self.R.uniform(self.variance[0], self.variance[1]) ** 0.5
-        super().randomize(img, mean)
+    def __call__(self, image: Tensor) -> Tensor:
+        self.randomize(None)
+        if not self._do_transform:
+            return image
+        generator = torch.Generator(image.device).manual_seed(int(self.R.randint(2**31)))
+        noise = torch.randn(image.shape, generator=generator, device=image.device)
+        return image + self.R.uniform(self.variance[0], self.variance[1]) ** 0.5 * noise
 
 
-class RandNoiseByVarianced(RandGaussianNoised):
+class RandNoiseByVarianced(RandomizableTransform, MapTransform):
     """`RandNoiseByVariance` for dictionaries."""
 
     def __init__(self, keys: KeysCollection, variance: Sequence[float] = (0, 0.1), prob: float = 0.1) -> None:
-        super().__init__(keys, prob)
-        self.rand_gaussian_noise = RandNoiseByVariance(variance, prob=1)
+        MapTransform.__init__(self, keys)
+        RandomizableTransform.__init__(self, prob)
+        self.noise = RandNoiseByVariance(variance, prob=1)
+
+    def __call__(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
+        self.randomize(None)
+        self.noise.set_random_state(state=self.R)
+        return {**data, **{key: self.noise(data[key]) for key in self.keys if self._do_transform}}

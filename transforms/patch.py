@@ -17,7 +17,8 @@ class RandPatchd(Randomizable, Transform):
 
     A rotated patch is therefore filled from the scan round it, not with padding. The image is interpolated linearly
     and the label by nearest neighbour. Beside the two (1, X, Y, Z) arrays, the data holds `spacing_mm`, and
-    `foreground`: for each class that is present, a list of voxels. It may hold a `patch_size` for this one patch.
+    `foreground`: for each class that is present, a list of voxels. It may hold a `patch_size` for this one patch, and a
+    `device` to make it on.
 
     Args:
         spatial_size: the size of the patch.
@@ -59,10 +60,12 @@ class RandPatchd(Randomizable, Transform):
         size = self.size if data.get("patch_size") is None else data["patch_size"]
         corner = self._draw_corner(np.array(image.shape[1:]), size, data["foreground"])
         matrix, warp = self._draw_matrix(spacing_mm), self._draw_warp(spacing_mm)
+        device = data.get("device", "cpu")
         if warp is None and np.array_equal(matrix, np.eye(3)):
-            patches = [_crop(image, corner, size, self.pad_value), _crop(label, corner, size, 0)]
+            patches = [_crop(image, corner, size, self.pad_value, device), _crop(label, corner, size, 0, device)]
         else:
-            positions = self._positions(corner, size, matrix, warp)
+            with torch.device(device):
+                positions = self._positions(corner, size, matrix, warp)
             patches = _sample([(image, self.pad_value, "bilinear"), (label, 0, "nearest")], positions)
         flips = [axis + 1 for axis in self.mirror_axes if self.R.random() < 0.5]
         return {**data, self.image_key: patches[0].flip(flips), self.label_key: patches[1].flip(flips)}
@@ -101,21 +104,26 @@ class RandPatchd(Randomizable, Transform):
         centre = torch.tensor(corner + half, dtype=torch.float32)[:, None, None, None]
         positions = centre + columns[0] * x[:, None, None] + columns[1] * y[:, None] + columns[2] * z
         if warp is not None:
-            positions += functional.interpolate(warp[None], size.tolist(), mode="trilinear", align_corners=True)[0]
+            positions += functional.interpolate(
+                warp[None].to(x.device), size.tolist(), mode="trilinear", align_corners=True
+            )[0]
         return positions
 
 
-def _crop(array: np.ndarray, corner: np.ndarray, size: np.ndarray, pad_value: float) -> torch.Tensor:
+def _crop(
+    array: np.ndarray, corner: np.ndarray, size: np.ndarray, pad_value: float, device: torch.device | str
+) -> torch.Tensor:
     start, stop = np.clip([corner, corner + size], 0, array.shape[1:])
-    patch = np.full((len(array), *size), pad_value, np.float32)
+    patch = np.full((len(array), *size), pad_value, array.dtype)
     for channel, values in zip(patch, array, strict=True):
         channel[tuple(map(slice, start - corner, stop - corner))] = values[tuple(map(slice, start, stop))]
-    return torch.from_numpy(patch)
+    return torch.from_numpy(patch).to(device).float()
 
 
 def _sample(arrays: list[tuple[np.ndarray, float, str]], positions: torch.Tensor) -> list[torch.Tensor]:
     low, high = positions.flatten(1).amin(1), positions.flatten(1).amax(1)
     corner, size = low.floor(), high.ceil() - low.floor() + 2
     grid = ((positions.movedim(0, -1) - corner) * (2 / (size - 1)) - 1).flip(-1)[None]
-    blocks = [(_crop(array, corner.long().numpy(), size.long().numpy(), pad), mode) for array, pad, mode in arrays]
+    place = torch.stack([corner, size]).long().cpu().numpy()
+    blocks = [(_crop(array, place[0], place[1], pad, grid.device), mode) for array, pad, mode in arrays]
     return [functional.grid_sample(block[None], grid, mode, "border", align_corners=True)[0] for block, mode in blocks]

@@ -35,6 +35,13 @@ class Problems(LevelsegError):
         super().__init__("\n".join(map(str, problems)))
 
 
+class Stopped(KeyboardInterrupt):
+    """By a signal, once all was saved."""
+
+    def __init__(self, signal_number: int) -> None:
+        self.exit_status = 128 + signal_number
+
+
 def causes(error: BaseException | None) -> Iterator[BaseException]:
     """The error and those that it was raised from. MONAI wraps each in several of its own."""
     while error is not None:
@@ -64,7 +71,7 @@ def report(error: BaseException) -> int | None:
     """Print a fault that the user can mend, and give its exit status."""
     if isinstance(error, KeyboardInterrupt):
         print("levelseg: stopped; the same command goes on from here", file=sys.stderr)
-        return 130
+        return getattr(error, "exit_status", 130)
     if fault := explain(error):
         print("\n".join(f"levelseg: {line}" for line in str(fault).splitlines()), file=sys.stderr)
         return fault.exit_status

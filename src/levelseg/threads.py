@@ -13,10 +13,15 @@ Result = TypeVar("Result")
 MAX_THREADS = 4
 
 
-def map_in_threads(function: Callable[[Item], Result], items: Iterable[Item], threads: int = 0) -> Iterator[Result]:
-    """Like `map`, working only a few items ahead, so that memory does not grow and an error stops the rest."""
-    threads = threads or min(os.cpu_count() or 1, MAX_THREADS)
-    if threads == 1:
+def map_in_threads(
+    function: Callable[[Item], Result], items: Iterable[Item], threads: int | None = None
+) -> Iterator[Result]:
+    """Like `map`, working only a few items ahead, so that memory does not grow and an error stops the rest.
+
+    With 0 `threads`, the caller's own does the work.
+    """
+    threads = min(os.cpu_count() or 1, MAX_THREADS) if threads is None else threads
+    if threads == 0:
         yield from map(function, items)
         return
     pending: deque[Future[Result]] = deque()

@@ -14,16 +14,7 @@ from levelseg.files import read_csv, read_json
 from levelseg.runs import Run
 from levelseg.training import Step
 from levelseg.training.budget import Deadline
-from tests.helpers import levelseg, only_error, train, voxels
-
-
-def weights(run):
-    return torch.load(run / "models" / "model.pt", weights_only=True)
-
-
-def assert_same_training(one, other):
-    torch.testing.assert_close(weights(one), weights(other), rtol=0, atol=0)
-    assert Run(one).history() == Run(other).history()
+from tests.helpers import assert_same_training, levelseg, only_error, train, voxels, weights
 
 
 @pytest.fixture

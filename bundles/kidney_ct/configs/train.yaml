@@ -7,7 +7,8 @@ dataset_dir: null
 output_dir: null
 cache_dir: null  # preprocessed scans; by default levelseg_cache, beside output_dir
 device: auto  # cuda, then mps, then cpu
-num_workers: null  # loader processes; by default none on a CPU, and up to 12 for a GPU
+num_workers: null  # loader threads; by default 3 for CUDA, and otherwise none
+distributed: false  # set by multi_gpu_train.yaml
 
 # ---- The experiment
 loss: lsf_gac  # a name under `losses`
@@ -215,6 +216,7 @@ optimizer:
   lr: "@learning_rate"
   momentum: 0.99
   nesterov: true
+  fused: true
   weight_decay: "@weight_decay"
 lr_decay:
   _target_: levelseg.training.PolynomialDecay
@@ -348,6 +350,7 @@ train:
     max_gradient_norm: "@max_gradient_norm"
     freeze_batch_norm_at: "@freeze_batch_norm_at"
     device: "@device"
+    distributed: "@distributed"
   handlers:
     - {_target_: levelseg.training.ProgressReport}
     - {_target_: levelseg.training.HistoryFiles}
@@ -373,7 +376,7 @@ train:
     train_handlers: "@train#handlers"
 validate:
   preprocessing: null  # the whole scan
-  inferer: "@sweep"
+  inferer: "@inferer"
   evaluator:
     _target_: levelseg.training.Validator
     transform: "@validate#preprocessing"

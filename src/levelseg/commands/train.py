@@ -11,7 +11,7 @@ from levelseg.config.workflow import build
 EPILOG = """\
 config keys, of which any in the bundle's train.yaml can be set as --KEY VALUE:
   --loss NAME         baseline, lsf_gac or lsf_gac_mean
-  --fold N            the fold to hold out, 0 to 4, or all to train on every case
+  --fold N            the fold to hold out, 0 to 4; all, to train on every case; or each, to cross-validate
   --seed N
   --max_epochs N
   --max_steps N
@@ -40,5 +40,14 @@ def run(arguments: Namespace) -> None:
 
 
 def train(bundle_name: str, data: Path, run_dir: Path, recipes: Sequence[str], overrides: Mapping[str, Any]) -> None:
-    places = {"dataset_dir": data, "output_dir": run_dir}
-    build(training_files(bundle_name, recipes), {**places, **overrides}, "train#trainer").run()
+    files, settings = training_files(bundle_name, recipes), {"dataset_dir": data, "output_dir": run_dir, **overrides}
+
+    def trainer(**keys: Any) -> Any:
+        return build(files, settings | keys, "train#trainer")
+
+    if overrides.get("fold") != "each":
+        trainer().run()
+        return
+    from levelseg.training.cross_validation import cross_validate
+
+    cross_validate(trainer, run_dir)

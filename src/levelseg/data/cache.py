@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from filelock import FileLock
 
 import levelseg
 from levelseg.data.cases import Case
 from levelseg.errors import require_path
-from levelseg.files import atomic, digest, read_json, write_json
+from levelseg.files import atomic, digest, read_json, remove_partials, write_json
 from levelseg.imaging import Source, open_source
 from levelseg.imaging.measures import Measure, measure_classes
 from levelseg.labels import LabelScheme
@@ -58,14 +59,18 @@ class Cache:
 
     @property
     def root(self) -> Path:
-        return Path(self._cache_dir or require_path("output_dir", self._output_dir).resolve().parent / "levelseg_cache")
+        return Path(self._cache_dir or default_cache_dir(require_path("output_dir", self._output_dir)))
 
     def prepare(self, case: Case) -> PreparedCase:
         image, label = open_source(case.image), open_source(case.label)
         content = digest([image.content_digest(), label.content_digest()])
         folder = self.root / digest([content, self.settings, levelseg.__version__])[:32]
         if not (folder / "entry.json").exists():
-            self._write_entry(image, label, folder)
+            folder.mkdir(parents=True, exist_ok=True)
+            with FileLock(folder / ".lock"):  # Folds and processes that start together do each case once.
+                if not (folder / "entry.json").exists():
+                    remove_partials(folder)
+                    self._write_entry(image, label, folder)
         return PreparedCase(case, folder, content, **read_json(folder / "entry.json"))
 
     def _write_entry(self, scan: Source, labels: Source, folder: Path) -> None:
@@ -83,6 +88,10 @@ class Cache:
             "seconds": time.monotonic() - started,
         }
         write_json(folder / "entry.json", entry)  # Last, since it marks the entry as whole.
+
+
+def default_cache_dir(run_dir: Path) -> Path:
+    return run_dir.resolve().parent / "levelseg_cache"
 
 
 def _sample_foreground(label: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from levelseg.data.cases import Case, Listing
 from levelseg.data.checks import leaks
 from levelseg.data.folds import FoldsByName
 from levelseg.data.lists import find_cases
-from levelseg.errors import InputError, UsageError, require_path
+from levelseg.errors import InputError, Problems, UsageError, require_path
 from levelseg.terminal import count, say
 
 # With no case held out, the curves follow a few training cases.
@@ -20,8 +20,18 @@ class Split:
 
     def __init__(self, dataset_dir: Path | str | None, fold: int | str, rule: FoldsByName) -> None:
         if fold != "all" and (type(fold) is not int or fold not in range(rule.folds)):
-            raise UsageError(f"fold must be 0 to {rule.folds - 1}, or all, but is {fold!r}")
+            raise UsageError(f"fold must be 0 to {rule.folds - 1}, all or (for levelseg train) each, but is {fold!r}")
         self._dataset_dir, self.fold, self._rule = dataset_dir, fold, rule
+
+    @property
+    def fold_count(self) -> int:
+        return self._rule.folds
+
+    def require_every_fold(self) -> None:
+        if empty := sorted(set(range(self.fold_count)) - set(self.folds.values())):
+            if self.listing.problems:
+                raise Problems(self.listing.problems)
+            raise UsageError(f"fold {empty[0]} holds no case; add cases, or lower fold_rule#folds")
 
     @property
     def holds_out(self) -> bool:

@@ -68,7 +68,8 @@ class Batch:
     def _threads(self) -> int:
         """Others read and write while one has the network, where that leaves them cores to do it on."""
         devices = self.segmenter.devices
-        return len(devices) * (1 if devices[0].type == "cpu" and torch.get_num_threads() <= 2 else SCANS_A_DEVICE)
+        has_no_core_to_spare = devices == [torch.device("cpu")] and torch.get_num_threads() <= 2
+        return 0 if has_no_core_to_spare else SCANS_A_DEVICE * len(devices)
 
     def _rows(self, name: str, output_dir: Path, model: str) -> Iterator[Row]:
         try:

@@ -15,9 +15,10 @@ from torch import Tensor, nn
 from levelseg.data import PreparedCase
 from levelseg.errors import require_count
 from levelseg.evaluation.dice import dice
+from levelseg.files import atomic
 from levelseg.imaging.grid import Box
 from levelseg.inference.locating_inferer import Approval, LocatingInferer
-from levelseg.networks import load_weights, save_weights
+from levelseg.networks import Localiser, load_weights, save_weights
 from levelseg.networks.localiser import count_organs
 from levelseg.terminal import Progress, say
 from levelseg.training.patches import Patches
@@ -26,7 +27,7 @@ from levelseg.training.schedule import Schedule
 from levelseg.training.step import Step
 from levelseg.transforms import RandTransplantd
 
-# Memory must not grow with the data set, and a task this easy needs no more.
+# A task this easy needs no more.
 MAX_CASES = 100
 MAX_COMPARED_CASES = 20
 # One case's Dice moves by a few hundredths whenever the windows move at all, so the close limit is on the mean.
@@ -43,16 +44,22 @@ Losses = dict[int, float]
 class PooledCase:
     """A case as the localiser sees it. A block is foreground if a quarter of it is."""
 
-    def __init__(self, case: PreparedCase, inferer: LocatingInferer) -> None:
-        data, localiser = case.load(), inferer.localiser
-        image = localiser.pool(torch.from_numpy(data["image"])[None])[0].numpy()
-        label = (localiser.pool(torch.from_numpy(data["label"] > 0)[None].float())[0] >= 0.25).numpy()
-        spacing_mm = np.multiply(data["spacing_mm"], localiser.pooling)
-        foreground = [np.argwhere(label[0])] if label.any() else []
-        self.data = {"image": image, "label": label, "spacing_mm": spacing_mm, "foreground": foreground}
+    def __init__(self, case: PreparedCase, localiser: Localiser) -> None:
+        self.file = case.folder / f"pooled_{'_'.join(map(str, localiser.pooling))}.npy"
+        if not self.file.exists():
+            image, label = (torch.from_numpy(case.load()[key])[None] for key in ("image", "label"))
+            pooled = torch.cat([localiser.pool(image), localiser.pool((label > 0).float()) >= 0.25])
+            with atomic(self.file) as partial:
+                np.save(partial, pooled.numpy())
+        self.spacing_mm = np.multiply(case.spacing_mm, localiser.pooling)
+        self.foreground = [voxels] if len(voxels := np.argwhere(self.label()).astype(np.int16)) else []
+
+    def label(self) -> np.ndarray:
+        return np.load(self.file)[1, 0] > 0
 
     def load(self) -> dict[str, Any]:
-        return self.data
+        image, label = np.load(self.file, mmap_mode="c")
+        return {"image": image, "label": label, "spacing_mm": self.spacing_mm, "foreground": self.foreground}
 
 
 class LocaliserTraining:
@@ -62,25 +69,27 @@ class LocaliserTraining:
         require_count("localiser_steps", steps, least=0)
         self.inferer, self.patches, self.step, self.steps = inferer, patches, step, steps
         self._limits: Approval | None = None
+        inferer.approval = None  # The bundle may be another run, with a localiser of its own.
 
     def fit(self, cases: Sequence[PreparedCase], budget_seconds: float | None) -> None:
         """It hurries through its schedule rather than eat a run's budget."""
         if not self.steps:
             return
-        pooled = [PooledCase(case, self.inferer) for case in cases[:: -(-len(cases) // MAX_CASES)]]
+        pooled = [PooledCase(case, self.inferer.localiser) for case in cases[:: -(-len(cases) // MAX_CASES)]]
         self.patches.cases = pooled
         schedule, started = Schedule(self.steps, self.steps, 1), time.monotonic()
         steps_per_second = self.steps / (BUDGET_SHARE * budget_seconds) if budget_seconds else 0
         with Progress("Fitting the localiser", self.steps, "step") as progress:
-            for number, batch in enumerate(self.patches.batches(0, self.step.device)):
+            for number, batch in enumerate(self.patches.batches(0, self.step.processes)):
                 if (done := max(number, int(steps_per_second * (time.monotonic() - started)))) >= self.steps:
                     break
                 self.step.set_progress(done, schedule)
                 self.step(batch)
                 progress.advance()
-        labels = [case.data["label"][0] for case in pooled]
-        least_voxels = LEAST_SHARE_OF_MEDIAN * statistics.median(int(label.sum()) for label in labels)
-        self._limits = Approval(least_voxels, statistics.median_high(map(count_organs, labels)), fitted_windows=False)
+        least_voxels = LEAST_SHARE_OF_MEDIAN * statistics.median(int(case.label().sum()) for case in pooled)
+        self._limits = Approval(
+            least_voxels, statistics.median_high(count_organs(case.label()) for case in pooled), fitted_windows=False
+        )
 
     def store(self, run: RunFolder) -> None:
         """The run does not use it until `approve` has passed it."""
@@ -88,10 +97,15 @@ class LocaliserTraining:
             save_weights(self.inferer.localiser, run.localiser)
         run.update_record(localiser_limits=self._limits and asdict(self._limits), localiser=None)
 
+    def use_for_validation(self, run: RunFolder) -> None:
+        """On the way, the untested localiser places whole windows."""
+        if limits := run.record()["localiser_limits"]:
+            load_weights(self.inferer.localiser, run.localiser)
+            self.inferer.approval = Approval(**limits)
+
     def approve(self, run: RunFolder, network: nn.Module, cases: Sequence[PreparedCase], held_out: bool) -> None:
         """Tests the stored localiser beside the weights that the run kept."""
         if limits := run.record()["localiser_limits"]:
-            load_weights(self.inferer.localiser, run.localiser)
             load_weights(network, run.weights)
             approval = self._test(Approval(**limits), network.eval(), cases, held_out)
             run.update_record(localiser=approval and asdict(approval))

@@ -53,7 +53,9 @@ class RunFolder(Run):
         record = {"finished": False, "schedule": asdict(schedule), "asked": asked, "versions": versions}
         write_json(self.record_file, record | facts)  # First, since it marks the folder as ours.
         self._copy_from(snapshot)
-        self._write_config("train", snapshot.config | fitted | {"bundle_root": None, "output_dir": None})
+        self._write_config(
+            "train", snapshot.config | fitted | {"bundle_root": None, "output_dir": None, "distributed": False}
+        )
         self._write_config("inference", snapshot.inference_config())
         write_json(self.configs / "metadata.json", _metadata(snapshot, scheme, versions))
         write_json(self.split_file, _describe(cases))

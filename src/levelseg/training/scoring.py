@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import torch
 
 from levelseg.data import Case
-from levelseg.evaluation.scores import score_case, write_scores
+from levelseg.evaluation.scores import as_swept, score_case, write_scores
 from levelseg.files import file_digest
 from levelseg.imaging import read_labels
 from levelseg.inference import Segmenter
@@ -16,8 +16,12 @@ from levelseg.terminal import Progress
 
 
 def score_run(run: Run, cases: Sequence[Case], device: torch.device, chosen_on_cases: bool) -> None:
-    """Segment from the saved folder, as a user would, and score on each scan's own grid."""
+    """Segment from the saved folder, as a user would, and score on each scan's own grid.
+
+    Cases that were located are also swept, and each score of the sweep gets a column.
+    """
     segmenter = Segmenter.load(run.root, device=str(device))
+    sweeper = Segmenter.load(run.root, device=str(device), mode="sweep") if run.record().get("localiser") else None
     shutil.rmtree(run.validation, ignore_errors=True)
     rows, model = [], file_digest(run.weights)
     with Progress("Scoring", len(cases), "case") as progress:
@@ -26,6 +30,10 @@ def score_run(run: Run, cases: Sequence[Case], device: torch.device, chosen_on_c
             output = run.validation_mask(case.name)
             write_with_receipt(output, mask.encode(output.name), mask, origin_of(mask.source, model))
             truth = read_labels(case.label, segmenter.label_scheme, on=mask.source).array
-            rows.append(score_case(case.name, mask.array, truth, segmenter.label_scheme, mask.is_training_case))
+            row = score_case(case.name, mask.array, truth, mask.label_scheme, mask.is_training_case)
+            if sweeper:
+                swept = sweeper(case.image) if mask.mode == "located" else mask
+                row |= as_swept(score_case(case.name, swept.array, truth, mask.label_scheme, False))
+            rows.append(row)
             progress.advance()
     write_scores(rows, run.validation, chosen_on_cases)

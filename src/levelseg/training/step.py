@@ -8,9 +8,10 @@ from monai.inferers import Inferer
 from torch import Tensor, nn
 from torch.nn import functional
 
-from levelseg.devices import autocast, choose_device, choose_precision
+from levelseg.devices import autocast, choose_precision
 from levelseg.networks import DeepSupervision, use_fast_layout
 from levelseg.training.patches import Batch
+from levelseg.training.processes import Processes
 from levelseg.training.schedule import Schedule
 
 
@@ -33,8 +34,10 @@ class Step:
         max_gradient_norm: float | None,
         device: str | torch.device,
         freeze_batch_norm_at: float | None = None,
+        distributed: bool = False,
     ) -> None:
-        self.device = choose_device(device)
+        self.processes = Processes(distributed, device)
+        self.device = self.processes.device
         self.network, self.inferer = network.to(self.device), inferer
         self.loss, self.auxiliary_loss = loss.to(self.device), auxiliary_loss.to(self.device)
         self.optimizer, self.lr_decay, self.max_gradient_norm = optimizer, lr_decay, max_gradient_norm
@@ -43,17 +46,22 @@ class Step:
         self.freeze_batch_norm_at, self._batch_norm_is_frozen = freeze_batch_norm_at, False
         self._initial_rates = [group["lr"] for group in optimizer.param_groups]
         use_fast_layout(self.network, self.device)
+        self._forward: nn.Module = self.network
+
+    def join_processes(self) -> None:
+        """From here on, all must take every step together."""
+        self._forward = self.processes.wrap(self.network)
 
     def __call__(self, batch: Batch) -> dict[str, Tensor]:
         """Gives the terms of the loss, which stay on the device."""
-        images, labels = (torch.from_numpy(batch[key]).to(self.device) for key in ("image", "label"))
+        images, labels = batch["image"], batch["label"]
         self.network.train()
         if self._batch_norm_is_frozen:
             for module in self.network.modules():
                 if isinstance(module, nn.BatchNorm2d | nn.BatchNorm3d):
                     module.eval()
         with autocast(self.device, self.dtype):
-            outputs = self.inferer(images, self.network)
+            outputs = self.inferer(images, self._forward)
         scores, *coarser = (output.to(torch.float32, memory_format=torch.contiguous_format) for output in outputs)
         terms = loss_terms(self.loss, scores, labels)
         if coarser:
@@ -77,6 +85,10 @@ class Step:
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.network.load_state_dict(state["network"])
         self.optimizer.load_state_dict(state["optimizer"])
+        for weight, moments in self.optimizer.state.items():  # A fused optimiser needs each in its weight's layout.
+            for name, moment in moments.items():
+                if isinstance(moment, Tensor) and moment.shape == weight.shape:
+                    moments[name] = torch.empty_like(weight).copy_(moment)
         if state["scaler"]:  # Empty if the run began on a device that needs none.
             self.scaler.load_state_dict(state["scaler"])
 

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from levelseg.data import PreparedCase
 from levelseg.evaluation.dice import dice
 from levelseg.labels import LabelScheme
+from levelseg.training.processes import Processes
 from levelseg.training.step import loss_columns, loss_terms
 
 
@@ -22,15 +23,15 @@ class Validator:
         self.transform, self.inferer, self.loss, self.label_scheme = transform, inferer, loss, label_scheme
 
     @torch.no_grad()
-    def __call__(self, network: nn.Module, cases: Sequence[PreparedCase], device: torch.device) -> dict[str, float]:
+    def __call__(self, network: nn.Module, cases: Sequence[PreparedCase], processes: Processes) -> dict[str, float]:
         network.eval()
-        rows = [self._score(network, case, device) for case in cases]
+        rows = processes.map(lambda case: self._score(network, case, processes.device), cases)
         return {column: statistics.fmean(row[column] for row in rows) for column in rows[0]}
 
     def _score(self, network: nn.Module, case: PreparedCase, device: torch.device) -> dict[str, float]:
         data = self.transform(case.load()) if self.transform else case.load()
         image, label = (torch.as_tensor(data[key]).as_subclass(Tensor)[None].to(device) for key in ("image", "label"))
-        scores = self.inferer(image, network).contiguous()
+        scores = self.inferer(image, network).to(device).contiguous()
         terms = {name: term.item() for name, term in loss_terms(self.loss, scores, label.float()).items()}
         probabilities, classes, truth = scores[0].softmax(0), scores[0].max(0).indices, label[0, 0]
         hard = self._dice_columns("val_dice", lambda value: classes == value, truth)
