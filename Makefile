@@ -1,6 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# For the benchmarks of test-gpu: the folder that holds kits19_3mm and kits19_labels, and one to work in.
+DATA ?= data
+WORK ?= runs/benchmarks
+ON_A_GPU = $(DATA) $(WORK) --nnunet_python $(WORK)/nnunet_env/bin/python --device cuda
 
 .PHONY: install demo test test-full test-gpu lint
 
@@ -22,6 +26,9 @@ test-full: install
 
 test-gpu: install
 	$(BIN)/python -m pytest -m gpu
+	test -x $(WORK)/nnunet_env/bin/nnUNetv2_train || benchmarks/peers/nnunet_env.sh $(WORK)/nnunet_env
+	$(BIN)/python -m benchmarks.training $(ON_A_GPU) --parts steps
+	$(BIN)/python -m benchmarks.inference $(ON_A_GPU) --parts speed
 
 lint: install
 	$(BIN)/ruff check .

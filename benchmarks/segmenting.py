@@ -1,6 +1,5 @@
 """Whole `segment` commands: ours beside the peers', and our memory."""
 
-import re
 import statistics
 import sys
 import tempfile
@@ -33,7 +32,7 @@ def peer(command: Sequence[object], scan: Path) -> tuple[Measured, float]:
     """The whole command, and the scan's own part of it, which is what it would take in a folder."""
     with tempfile.TemporaryDirectory() as folder:
         measured = measure_command(*command, folder, scan)
-    return measured, float(re.findall(r"^seconds (\S+)", measured.output, re.MULTILINE)[-1])
+    return measured, float(measured.value("seconds"))
 
 
 def compare_speed(run: Path, scans: Sequence[Path], nnunet_python: Path | None, peer_scans: int, device: str) -> None:

@@ -1,5 +1,6 @@
 """What the benchmarks share."""
 
+import re
 import statistics
 import subprocess
 import sys
@@ -32,6 +33,10 @@ class Measured:
     seconds: float
     peak_gb: float
     output: str
+
+    def value(self, name: str) -> str:
+        """What the command printed last on a line that starts with `name`."""
+        return str(re.findall(rf"^{name} (.+)", self.output, re.MULTILINE)[-1])
 
     def __str__(self) -> str:
         return f"{self.seconds:.1f} s and {self.peak_gb:.2f} GB"

@@ -2,6 +2,7 @@
 
 import argparse
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 import torch
@@ -36,12 +37,12 @@ def build_network(widths: list[int] = WIDTHS, norm: str | tuple = ("instance", {
     return network.eval()
 
 
-def build_preprocessing() -> transforms.Compose:
+def build_preprocessing(keys: Sequence[str] = ("image",)) -> transforms.Compose:
     return transforms.Compose(
         [
-            transforms.LoadImaged("image", ensure_channel_first=True),
-            transforms.Orientationd("image", axcodes="RAS", labels=None),
-            transforms.Spacingd("image", pixdim=SPACING_MM, mode="bilinear"),
+            transforms.LoadImaged(keys, ensure_channel_first=True),
+            transforms.Orientationd(keys, axcodes="RAS", labels=None),
+            transforms.Spacingd(keys, pixdim=SPACING_MM, mode=["bilinear", "nearest"][: len(keys)]),
             transforms.ScaleIntensityRanged("image", a_min=-79, a_max=304, b_min=-79, b_max=304, clip=True),
             transforms.NormalizeIntensityd("image", subtrahend=101, divisor=76.9),
         ]
