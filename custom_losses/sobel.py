@@ -4,6 +4,7 @@
 each axis, and differ only in a second. On the flattened image, each is one addition of two shifted views.
 """
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -18,7 +19,7 @@ PIECE_VOXELS = 2**18
 
 
 def sobel_length(images: Tensor, padding_mode: str, epsilon: float) -> Tensor:
-    """sqrt(Σ S(images)² + epsilon) for (B, C, *spatial). Each S is [1, 0, −1] along one axis, [1, 2, 1] along others."""
+    """sqrt(Σ S(images)² + epsilon) for (B, C, *spatial). Each S is [1, 0, −1] on one axis, and [1, 2, 1] on others."""
     padded = functional.pad(images, (1, 1) * (images.ndim - 2), PADDING_MODES[padding_mode]).contiguous()
     shifts = [math.prod(padded.shape[axis + 1 :]) for axis in range(2, padded.ndim)]
     length = _Length.apply(padded.view(-1), shifts, epsilon).view(padded.shape)
@@ -82,7 +83,7 @@ def _transposed(responses: list[Tensor], shifts: Sequence[int]) -> Tensor:
     reach = 2 * sum(shifts)
     total, *others = (functional.pad(response, (reach, reach)) for response in responses)
     total = _pairs(total, shifts[0], -1)
-    for done, shift in zip(shifts, shifts[1:], strict=False):
+    for done, shift in itertools.pairwise(shifts):
         own, *others = (_pairs(response, done) for response in others)
         total = _pairs(total, shift).add_(_pairs(own, shift, -1))
     for shift in shifts:

@@ -59,7 +59,7 @@ def test_reference_is_the_published_recipe():
 
 
 def test_the_default_gac_term_does_not_grow_with_patch_or_batch():
-    loss = build([CONFIGS / "train.yaml", TINY], {}, "loss_function")
+    loss = build([CONFIGS / "train.yaml"], {}, "loss_function")
     scores, labels = torch.randn(1, 3, 8, 8, 8), torch.randint(3, (1, 1, 8, 8, 8))
     larger = (torch.cat([each, each.flip(2)], 2).repeat(3, 1, 1, 1, 1) for each in (scores, labels))
     torch.testing.assert_close(loss.terms(*larger)["gac"], loss.terms(scores, labels)["gac"])

@@ -9,7 +9,9 @@ from tests.helpers import CONFIGS, TINY, voxels, write
 
 
 def prepare(root, **overrides):
-    cache = build([CONFIGS / "train.yaml", TINY], {"cache_dir": root / "cache", **overrides}, "cache")
+    cache = build(
+        [CONFIGS / "train.yaml", CONFIGS / "small.yaml", TINY], {"cache_dir": root / "cache", **overrides}, "cache"
+    )
     return cache.prepare(*Folder(root / "data").pair().cases)
 
 
