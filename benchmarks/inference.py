@@ -33,6 +33,8 @@ class Bench:
         self.data, self.work = data.resolve(), work.resolve()
         self.narrow, self.wide = self.work / "narrow", self.work / "wide"
         self.real = sorted(self.data.glob("kits19_3mm/case_*"))
+        if not self.real:
+            raise SystemExit(f"{data}: holds no kits19_3mm/case_*; see docs/measurements.md")
 
     def label_map(self, number: int) -> Path:
         return self.data / "kits19_labels" / f"case_{number:05}" / "segmentation.nii.gz"

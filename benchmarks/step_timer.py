@@ -4,6 +4,7 @@ import statistics
 import subprocess
 import time
 
+import torch
 from ignite.engine import Events
 
 from levelseg.training import Trainer
@@ -20,15 +21,17 @@ class StepTimer:
     def _start(self, trainer: Trainer) -> None:
         self._watcher = None
         if trainer.step.device.type == "cuda":
-            query = ["--id=0", "--query-gpu=utilization.gpu", "--format=csv,noheader,nounits", "--loop-ms=200"]
-            self._watcher = subprocess.Popen(["nvidia-smi", *query], stdout=subprocess.PIPE)
+            card = f"--id=GPU-{torch.cuda.get_device_properties(trainer.step.device).uuid}"
+            query = [card, "--query-gpu=utilization.gpu", "--format=csv,noheader,nounits", "--loop-ms=200"]
+            self._watcher = subprocess.Popen(["stdbuf", "-oL", "nvidia-smi", *query], stdout=subprocess.PIPE)
         self._started = _after_the_step(trainer)
 
     def _stop(self, trainer: Trainer) -> None:
         print(f"seconds {_after_the_step(trainer) - self._started:.3f}")
         if self._watcher:
             self._watcher.terminate()
-            print(f"busy {statistics.fmean(map(int, self._watcher.communicate()[0].split())):.0f}")
+            samples = [int(word) for word in self._watcher.communicate()[0].split() if word.isdigit()]
+            print(f"busy {statistics.fmean(samples):.0f}%" if samples else "busy unknown")
         raise SystemExit
 
 

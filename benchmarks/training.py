@@ -12,11 +12,12 @@ from pathlib import Path
 
 import nibabel
 import numpy as np
+import torch
 import yaml
 
 from benchmarks import parts
 from benchmarks.inference import TRAINING_MAPS, Bench
-from benchmarks.peers.stock_monai import WIDTHS
+from benchmarks.peers.stock_monai import PATCH, WIDTHS
 from benchmarks.segmenting import PEERS
 from benchmarks.timing import Measured, measure_command, median_seconds
 from levelseg.config.bundles import training_files
@@ -27,7 +28,7 @@ from levelseg.imaging import read_labels
 
 VALIDATION_MAPS = (41, 51, 58, 60, 62, 95)
 # Steps to warm up, and steps to time.
-STEPS = {"cpu": (1, 3), "cuda": (50, 400)}
+STEPS = {"cpu": (1, 8), "cuda": (50, 400)}
 PUBLISHED = {"filters": WIDTHS, "norm": ["instance", {"affine": True}], "batch_size": 1, "varied_shape_prob": 0}
 BUDGETS = ("2m", "5m")
 MEMORY_CASES = 5
@@ -117,11 +118,19 @@ class Contest:
             print(f"{name}: {rate:.3g} patches a second, {results[name].peak_gb:.1f} GB")
         own = rates.pop("Ours")
         if device == "cuda":
-            print(f"The GPU was {results['Ours'].value('busy')}% busy")
+            print(f"The GPU was busy: {results['Ours'].value('busy')}")
         else:
             fast, literal = map(median_seconds, parts.losses({}))
-            print(f"LSF + GAC: {fast:.3f} s, {literal / fast:.1f}× the literal formulas, {fast * own:.1%} of a step")
+            print(f"LSF + GAC: {fast:.3f} s, {literal / fast:.1f}× the literal formulas")
+            added = _loss_seconds("lsf_gac") - _loss_seconds("baseline")
+            print(f"They add {added:.3f} s to the baseline loss, {added * own:.1%} of a step")
         print(f"Patches a second: {own / max(rates.values()):.1f}× the faster peer")
+
+
+def _loss_seconds(name: str) -> float:
+    loss = build(training_files("kidney_ct", []), {"loss": name}, "loss_function")
+    scores, labels = torch.randn(1, 3, *PATCH, requires_grad=True), torch.randint(3, (1, 1, *PATCH)).float()
+    return median_seconds(lambda: loss(scores, labels).backward(), 9)
 
 
 def _entry(case: Path, fold: int) -> dict[str, object]:

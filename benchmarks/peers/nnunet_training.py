@@ -13,10 +13,11 @@ from typing import Any
 
 import torch
 from nnunet import DATASET, PLANS
-from nnunetv2.experiment_planning.plan_and_preprocess_api import preprocess_dataset
+from nnunetv2.experiment_planning.plan_and_preprocess_api import extract_fingerprint_dataset, preprocess_dataset
 from nnunetv2.training.nnUNetTrainer.nnUNetTrainer import nnUNetTrainer
 
 NAME = PLANS["dataset_name"]
+INTENSITIES = "foreground_intensity_properties_per_channel"
 CORES = os.cpu_count() or 1
 
 
@@ -42,7 +43,7 @@ CONFIGURATIONS = {
 
 
 def lay_out(case_list: Path) -> None:
-    """The cases of a list of levelseg's, with its fold 0 held out. The plans are given, so no fingerprint is taken."""
+    """The cases of a list of levelseg's, with its fold 0 held out."""
     cases = json.loads(case_list.read_text())
     raw, preprocessed = (Path(os.environ[f"nnUNet_{part}"], NAME) for part in ("raw", "preprocessed"))
     for folder in (raw / "imagesTr", raw / "labelsTr", preprocessed):
@@ -55,7 +56,7 @@ def lay_out(case_list: Path) -> None:
         raw / "dataset.json": DATASET | {"numTraining": len(cases)},
         preprocessed / "dataset.json": DATASET | {"numTraining": len(cases)},
         preprocessed / "dataset_fingerprint.json": {},
-        preprocessed / "nnUNetPlans.json": PLANS | {"configurations": CONFIGURATIONS},
+        plans_file(): PLANS | {"configurations": CONFIGURATIONS},
         preprocessed / "splits_final.json": [
             {"train": [case["case"] for case in cases if case["case"] not in held_out], "val": held_out}
         ],
@@ -64,10 +65,23 @@ def lay_out(case_list: Path) -> None:
         file.write_text(json.dumps(content))
 
 
+def prepare(name: str) -> None:
+    """The published plan is given whole. The cut-down one takes its intensities from the data, as is usual."""
+    if name == "cut_down":
+        fingerprint = extract_fingerprint_dataset(1, num_processes=min(CORES, 4), clean=True, verbose=False)
+        plans = json.loads(plans_file().read_text()) | {INTENSITIES: fingerprint[INTENSITIES]}
+        plans_file().write_text(json.dumps(plans))
+    preprocess_dataset(1, configurations=[name], num_processes=[min(CORES, 4)])
+
+
+def plans_file() -> Path:
+    return Path(os.environ["nnUNet_preprocessed"], NAME, "nnUNetPlans.json")  # noqa: SIM112
+
+
 def start_trainer(name: str, device: str) -> nnUNetTrainer:
     torch.set_num_threads(CORES if device == "cpu" else 1)  # As nnUNetv2_train does.
     torch.backends.cudnn.benchmark = True
-    plans = PLANS | {"configurations": CONFIGURATIONS, "continue_training": False}
+    plans = json.loads(plans_file().read_text()) | {"continue_training": False}
     trainer = nnUNetTrainer(plans, name, 0, DATASET, torch.device(device))
     trainer.on_train_start()
     trainer.on_train_epoch_start()
@@ -111,7 +125,7 @@ def main() -> None:
     if args.command == "lay_out":
         lay_out(args.case_list)
     elif args.command == "prepare":
-        preprocess_dataset(1, configurations=[args.configuration], num_processes=[min(CORES, 4)])
+        prepare(args.configuration)
     elif args.command == "train":
         train(args.seconds)
     else:

@@ -14,6 +14,7 @@ from tests.helpers import TINY, assert_same_training, levelseg, only_error, trai
 SPY = """
 import os, signal, torch
 from pathlib import Path
+from ignite.engine import Events
 from levelseg.training import Step, Validator
 
 rank, folder = os.environ["RANK"], Path(os.environ["SPY"])
@@ -32,6 +33,10 @@ def scoring(self, network, case, device):
     with open(folder / f"scored_{rank}", "a") as log:
         print(case.case.name, file=log)
     return score(self, network, case, device)
+
+class Ending:
+    def attach(self, trainer):
+        trainer.add_event_handler(Events.EPOCH_COMPLETED, lambda: trainer.terminate())
 
 Step.__call__, Validator._score = step, scoring
 from levelseg.commands.main import main
@@ -69,6 +74,13 @@ def test_two_processes_keep_equal_weights_score_each_case_once_and_resume(data, 
     assert torch.load(Run(stopped / "run").checkpoint)["steps_done"] == 4
     assert torchrun(data, stopped, monkeypatch, *overlay).returncode == 0
     assert_same_training(stopped / "run", whole / "run")
+
+
+def test_a_handler_that_ends_the_leader_ends_all(data, tmp_path, monkeypatch):
+    handler = ["--train#handlers", "[{_target_: __main__.Ending}]"]
+    result = torchrun(data, tmp_path, monkeypatch, "--recipe", "multi_gpu_train", *handler)
+    assert result.returncode == 0, result.stderr
+    assert [len(lines(tmp_path / f"steps_{rank}")) for rank in (0, 1)] == [3, 3]
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import errno
 import multiprocessing
 import os
 import random
+import shutil
 import signal
 import time
 
@@ -12,10 +13,10 @@ import torch
 
 from levelseg.runs import Run
 from levelseg.training import Step, Validator
-from tests.helpers import assert_same_training, only_error, train
+from tests.helpers import assert_same_training, only_error, train, weights
 
 # Dropout, a localiser, a last epoch that is short, and epochs without validation.
-OPTIONS = ["--max_steps", 14, "--steps_per_epoch", 4, "--val_interval", 2, "--localiser_steps", 2]
+OPTIONS = ["--max_steps", 23, "--steps_per_epoch", 4, "--val_interval", 2, "--localiser_steps", 2]
 OPTIONS += ["--network_def#dropout", 0.1, "--noise#prob", 0.8]
 
 
@@ -43,11 +44,12 @@ def signal_at(patch, owner, method, call, number=signal.SIGTERM):
     [
         (Step, "_coarse_loss", 6, signal.SIGTERM, (6, 1)),
         (Step, "_coarse_loss", 4, signal.SIGINT, (4, 0)),
-        (Step, "_coarse_loss", 13, signal.SIGTERM, (13, 3)),
+        (Step, "_coarse_loss", 20, signal.SIGTERM, (20, 4)),
+        (Step, "_coarse_loss", 21, signal.SIGTERM, (21, 5)),
         (Validator, "_score", 2, signal.SIGTERM, (8, 1)),
-        (Validator, "_score", 3, signal.SIGTERM, (14, 3)),
+        (Validator, "_score", 5, signal.SIGTERM, (23, 5)),
     ],
-    ids=["within an epoch", "in an epoch's last step", "in the last epoch", "validating", "in the last validation"],
+    ids=["in an epoch", "at its end", "before the last", "in the last", "validating", "in the last validation"],
 )
 def test_a_signal_saves_first(data, left_alone, tmp_path, monkeypatch, capsys, owner, method, call, number, saved):
     with monkeypatch.context() as patch:
@@ -58,6 +60,19 @@ def test_a_signal_saves_first(data, left_alone, tmp_path, monkeypatch, capsys, o
     assert (checkpoint["steps_done"], len(checkpoint["history"])) == saved
     assert train(data, tmp_path / "run", *OPTIONS) == 0
     assert_same_training(tmp_path / "run", left_alone)
+
+
+def test_the_run_that_it_began_from_may_move_but_not_change(data, left_alone, tmp_path, monkeypatch, capsys):
+    first, moved, other = (shutil.copytree(left_alone, tmp_path / name) for name in ("first", "moved", "other"))
+    torch.save({name: 2 * weight for name, weight in weights(other).items()}, Run(other).weights)
+    with monkeypatch.context() as patch:
+        signal_at(patch, Step, "_coarse_loss", 2)
+        assert train(data, tmp_path / "run", "--init", first) == 143
+    shutil.rmtree(first)
+    capsys.readouterr()
+    assert train(data, tmp_path / "run", "--init", other) == 2
+    assert "cannot resume, as init was" in only_error(capsys)
+    assert train(data, tmp_path / "run", "--init", moved) == 0
 
 
 def test_a_disk_that_keeps_filling_loses_nothing(data, left_alone, tmp_path, monkeypatch, capsys):
@@ -89,7 +104,7 @@ def start(*arguments):
 
 @pytest.mark.parametrize("workers", [0, 2])
 def test_twenty_kills_at_random_moments_change_nothing(data, tmp_path, workers):
-    options = [*OPTIONS[2:], "--max_steps", 250, "--steps_per_epoch", 7, "--val_interval", 5]
+    options = [*OPTIONS[2:], "--max_steps", 249, "--steps_per_epoch", 7, "--val_interval", 5]
     assert train(data, tmp_path / "alone", *options) == 0
     run, moments, kills, reached = Run(tmp_path / "run"), random.Random(workers), 0, set()
     while not run.is_finished():

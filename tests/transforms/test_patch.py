@@ -1,9 +1,11 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from monai.transforms import Affine
+from monai.transforms import Affine, Flip, create_rotate, create_scale
 
 from levelseg.transforms import RandPatchd
 
@@ -43,6 +45,26 @@ def test_zoom_equals_monais():
     expected, _ = Affine(scale_params=(1 / 1.25,) * 3, padding_mode="zeros")(torch.from_numpy(data["image"]))
     patch = cut(data, 0, (60, 60, 30), zoom_range=(1.25, 1.25), zoom_prob=1)
     torch.testing.assert_close(patch["image"], expected.as_tensor(), atol=1e-4, rtol=0)
+
+
+@given(st.tuples(*[st.floats(-40, 40)] * 3))
+def test_rotation_with_zoom_and_mirroring_equals_monais(degrees):
+    data = ball((30, 30, 30), (1, 1, 1), centre=(11, 16, 18), radius_mm=6)
+    settings = {"rotate_prob": 1, "zoom_range": (1.25, 1.25), "zoom_prob": 1, "mirror_axes": [1]}
+    transform = RandPatchd((30, 30, 30), **settings)
+    draws = iter([np.array(degrees), 1.25])
+    transform.R = SimpleNamespace(random=lambda: 0, randint=lambda low, _: low, uniform=lambda *_: next(draws))
+    x, y, z = (create_rotate(3, angles) for angles in np.diag(np.radians(degrees)))
+    moved, _ = Affine(affine=z @ y @ x @ create_scale(3, [0.8] * 3), padding_mode="zeros")(torch.tensor(data["image"]))
+    torch.testing.assert_close(transform(data)["image"], Flip(1)(moved).as_tensor(), atol=1e-4, rtol=0)
+
+
+@pytest.mark.gpu
+def test_a_gpu_cuts_the_same_patch():
+    settings = {"rotate_degrees": 30, "rotate_prob": 1, "warp_mm": 2, "warp_prob": 1, "mirror_axes": (0, 1, 2)}
+    on_cpu, on_gpu = (cut(ball() | {"device": name}, 0, (40, 40, 20), **settings)["image"] for name in ("cpu", "cuda"))
+    assert on_gpu.is_cuda
+    torch.testing.assert_close(on_gpu.cpu(), on_cpu, atol=1e-3, rtol=0)
 
 
 @given(seeds)

@@ -49,13 +49,13 @@ class Engine(monai.engines.Trainer):
         self.position, self.resources, self._signals = Position(), ExitStack(), StopSignals()
         self.deadline: Deadline | None = None
         self.logger = logging.Logger("levelseg.trainer", logging.CRITICAL)  # ignite would repeat each error.
-        self.add_event_handler(Events.EPOCH_STARTED, self._begin_epoch)
         self.add_event_handler(Events.EPOCH_COMPLETED, self._record_epoch)
         self._register_handlers(handlers if self.processes.leads else ())
         self.add_event_handler(Events.EPOCH_COMPLETED, self._save_epoch)
         self.add_event_handler(Events.EPOCH_COMPLETED, self._keep_deadline)
         self.add_event_handler(Events.STARTED, self._close_open_epoch)
         self.add_event_handler(Events.ITERATION_COMPLETED, self._save_if_due)
+        self.add_event_handler(Events.ITERATION_COMPLETED | Events.EPOCH_COMPLETED, self._end_together)
 
     @property
     def history(self) -> History:
@@ -93,12 +93,17 @@ class Engine(monai.engines.Trainer):
 
     def _close_open_epoch(self) -> None:
         """A run that was stopped after an epoch's last step has yet to validate and record it."""
-        if self.position.open_steps == self.schedule.steps_in(len(self.history) + 1):
+        if self._epoch_is_full():
             self.state.epoch, self.state.iteration = len(self.history) + 1, self.steps_done
             self.fire_event(Events.EPOCH_COMPLETED)
 
-    def _begin_epoch(self) -> None:
-        self.state.epoch_length = self.schedule.steps_in(self.state.epoch)
+    def _epoch_is_full(self) -> bool:
+        return self.position.open_steps == self.schedule.steps_in(len(self.history) + 1)
+
+    def _end_together(self) -> None:
+        """A handler may end the run, and only the leader has any."""
+        if self.processes.greatest(int(bool(self.should_terminate))):
+            self.terminate()
 
     def _iteration(self, engine: Any, batchdata: Any) -> dict:
         torch.manual_seed(hash((self.patches.seed, self.steps_done, self.processes.rank)))  # For dropout.
@@ -110,13 +115,15 @@ class Engine(monai.engines.Trainer):
     def _save_if_due(self) -> None:
         """Also before a validation, so that a stop there has nothing to wait for."""
         received = self.processes.greatest(self._signals.received)
-        validates = self.position.open_steps == self.state.epoch_length and self.schedule.validates(self.state.epoch)
+        validates = self._epoch_is_full() and self.schedule.validates(self.state.epoch)
         if received or validates or time.monotonic() - self._last_save > SECONDS_BETWEEN_CHECKPOINTS:
             self._require_finite()
             self._save_checkpoint()
         if received:
             self.processes.gather(None)  # torchrun ends the leader soon after any other has ended.
             raise Stopped(received)
+        if self.steps_done == self.schedule.steps:  # The last epoch may be short.
+            self.terminate_epoch()
 
     def _record_epoch(self) -> None:
         self._require_finite()

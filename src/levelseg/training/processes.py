@@ -2,7 +2,8 @@
 
 import atexit
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import timedelta
 from functools import cache
 from typing import Any, TypeVar
@@ -28,12 +29,21 @@ class Processes:
             raise UsageError("multi_gpu_train needs its processes started by torchrun")
         self.count, self.rank = (int(os.environ["WORLD_SIZE"]), int(os.environ["RANK"])) if is_distributed else (1, 0)
         self.device = choose_device(device)
-        if is_distributed and self.device.type == "cuda":
+        if self.device.type == "cuda" and "LOCAL_RANK" in os.environ and (is_distributed or self.device.index is None):
             self.device = choose_device(f"cuda:{os.environ['LOCAL_RANK']}")
+            torch.cuda.set_device(self.device)
 
     def require_all(self) -> None:
         if distributed.is_torchelastic_launched() and (started := int(os.environ["WORLD_SIZE"])) > self.count:
             raise UsageError(f"torchrun started {started} processes; add the overlay multi_gpu_train")
+
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        """After an error, leaving the group in good order could wait for the others, who wait for this one."""
+        atexit.unregister(distributed.destroy_process_group)
+        yield
+        if self.count > 1:
+            atexit.register(distributed.destroy_process_group)
 
     @property
     def leads(self) -> bool:
@@ -83,8 +93,5 @@ class Processes:
 @cache
 def _host_group(device: torch.device) -> Any:
     """Joins the others, once for the life of the process. The group that it gives works without the GPU."""
-    if device.type == "cuda":
-        torch.cuda.set_device(device)
     distributed.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=PATIENCE)
-    atexit.register(distributed.destroy_process_group)
     return distributed.new_group(backend="gloo", timeout=PATIENCE)

@@ -17,7 +17,7 @@ from levelseg.config.references import walk
 from levelseg.config.snapshot import without_places
 from levelseg.data import PreparedCase
 from levelseg.errors import UsageError
-from levelseg.files import exclusive, is_vacant, read_json, remove_partials, write_json, write_text
+from levelseg.files import exclusive, file_digest, is_vacant, read_json, remove_partials, write_json, write_text
 from levelseg.labels import LabelScheme
 from levelseg.runs import FORMAT, FORMAT_KEY, Run
 from levelseg.training.schedule import Schedule
@@ -64,6 +64,8 @@ class RunFolder(Run):
         self.check_format()
         stored = without_places(as_meant(read_config(self.configs / "train.yaml")))
         called = without_places(snapshot.config)
+        if called["init"] not in (None, stored["init"]) and self._began_from(Run.open(called["init"])):
+            stored["init"] = called["init"]
         if called != stored and called != (stored := stored | self.record()["asked"]):
             before, now = ({key: value for key, value in walk(each) if key} for each in (stored, called))
             changed = [key for key in {**before, **now} if before.get(key) != now.get(key)]
@@ -84,6 +86,9 @@ class RunFolder(Run):
 
     def update_record(self, **facts: Any) -> None:
         write_json(self.record_file, self.record() | facts)
+
+    def _began_from(self, parent: Run) -> bool:
+        return bool(file_digest(parent.weights) == self.record().get("init_weights"))
 
     def _write_config(self, name: str, config: Mapping[str, Any]) -> None:
         text = yaml.safe_dump(config, sort_keys=False, default_flow_style=None, width=120)

@@ -47,6 +47,8 @@ class Step:
         self._initial_rates = [group["lr"] for group in optimizer.param_groups]
         use_fast_layout(self.network, self.device)
         self._forward: nn.Module = self.network
+        if self.scaler.is_enabled():
+            _start_momentum(optimizer)
 
     def join_processes(self) -> None:
         """From here on, all must take every step together."""
@@ -109,6 +111,13 @@ class Step:
             nn.utils.clip_grad_norm_(self.network.parameters(), self.max_gradient_norm)
         self.scaler.step(self.optimizer)
         self.scaler.update()
+
+
+def _start_momentum(optimizer: torch.optim.Optimizer) -> None:
+    """Fused SGD leaves it uninitialised if float16 overflows in the first step."""
+    for group in optimizer.param_groups if isinstance(optimizer, torch.optim.SGD) else ():
+        for weight in group["params"] if group["fused"] and group["momentum"] else ():
+            optimizer.state[weight]["momentum_buffer"] = torch.zeros_like(weight)
 
 
 def loss_terms(loss: Any, scores: Tensor, labels: Tensor) -> dict[str, Tensor]:

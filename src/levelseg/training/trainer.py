@@ -14,6 +14,7 @@ from levelseg.config.bundles import read_config
 from levelseg.data import Cache, Split
 from levelseg.data.preparation import prepare_split
 from levelseg.errors import require_path
+from levelseg.files import file_digest
 from levelseg.networks import load_weights
 from levelseg.networks.fit import require_fit
 from levelseg.review import UsualRange
@@ -66,7 +67,7 @@ class Trainer(Engine):
         patches.require_divisible(self.processes.count)
 
     def run(self) -> None:  # type: ignore[override]
-        with ExitStack() as stack:
+        with self.processes.together(), ExitStack() as stack:
             if not self.processes.leads:
                 stack.enter_context(redirect_stdout(io.StringIO()))
             self.folder = RunFolder(require_path("output_dir", self._output_dir))
@@ -117,6 +118,7 @@ class Trainer(Engine):
         usual = UsualRange.of([case.measures for case in self.cases["training"]])
         facts: dict[str, Any] = {"fold": self.split.fold, "device": str(self.step.device)}
         facts |= {"usual_range": usual and asdict(usual), "trained_on": trained_on}
+        facts["init_weights"] = self.init and file_digest(Run(Path(self.init)).weights)
         self.folder.create(self.snapshot, self.validator.label_scheme, schedule, self.cases, facts)
         self.localising.store(self.folder)
         held_out = len(self.cases["validation"]) if self.split.holds_out else "none"
