@@ -92,6 +92,12 @@ def test_an_organ_that_the_localiser_only_suspects_is_segmented():
     assert boxes == [LEFT, PELVIC]
 
 
+def test_a_region_a_little_over_a_window_takes_one_and_a_larger_is_swept():
+    planner = RegionPlanner(SHAPE, WINDOW, 0.5, (8, 8, 4))
+    assert planner.window_for(np.s_[0:35, 0:32, 0:16]) == [40, 32, 16]
+    assert planner.window_for(np.s_[0:35, 0:35, 0:16]) == list(WINDOW)
+
+
 def sides(size):
     return st.lists(st.integers(0, size), min_size=2, max_size=2, unique=True).map(lambda ends: slice(*sorted(ends)))
 

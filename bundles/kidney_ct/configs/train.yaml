@@ -266,7 +266,7 @@ inferer:
     pad_value: "@pad_value"
   run_dir: "@bundle_root"
   size_multiple: "@size_multiple"
-  margin_voxels: "$[round(10 / mm) for mm in @spacing_mm]"
+  margin_voxels: "$[round(20 / mm) for mm in @spacing_mm]"
   mode: "@mode"
 postprocessing:
   _target_: Compose

@@ -7,6 +7,9 @@ from dataclasses import dataclass
 
 from levelseg.imaging.grid import Box
 
+# In training windows. Sliding over a region a little larger than one would compute two to four. Memory sets the limit.
+LARGEST_WINDOW = 1.5
+
 
 @dataclass(frozen=True)
 class RegionPlanner:
@@ -41,7 +44,8 @@ class RegionPlanner:
         fitted = [
             max(2, math.ceil(size / step)) * step for size, step in zip(_sizes(region), self.multiple, strict=True)
         ]
-        return fitted if math.prod(fitted) <= math.prod(self.window) else list(map(min, fitted, self.window))
+        is_one = math.prod(fitted) <= LARGEST_WINDOW * math.prod(self.window)
+        return fitted if is_one else list(map(min, fitted, self.window))
 
     def voxels_computed(self, region: Box) -> int:
         window = self.window_for(region)

@@ -14,7 +14,7 @@ from torch import nn
 from levelseg.config import Snapshot
 from levelseg.config.bundles import read_config
 from levelseg.config.workflow import build
-from levelseg.devices import choose_devices
+from levelseg.devices import choose_devices, release_freed_memory
 from levelseg.errors import UsageError, explain
 from levelseg.files import file_digest
 from levelseg.imaging.measures import measure_classes
@@ -91,7 +91,9 @@ class Segmenter:
 
     def _predict(self, scan: Readable | Volume) -> Prediction:
         with self._replicas.take() as replica:
+            release_freed_memory()
             data = self.preprocessing({"image": scan, "device": replica.device})
+            release_freed_memory()
             return Prediction(data, *replica(data["image"].as_tensor()))
 
     def _describe(self, data: dict[str, Any], mode: str) -> Segmentation:
