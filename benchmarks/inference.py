@@ -77,6 +77,7 @@ def main() -> None:
         "--nnunet_python", type=Path, help="the Python of nnU-Net's environment; without it, no peer runs"
     )
     parser.add_argument("--peer_scans", type=int, default=10, help="the peers take minutes a scan; 1 is the quick mode")
+    parser.add_argument("--stock_scans", type=int, default=10, help="of those, the scans that stock MONAI also gets")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu", help="for the speed part")
     parser.add_argument("--parts", nargs="*", choices=PARTS, default=PARTS)
     arguments = parser.parse_args()
@@ -94,7 +95,8 @@ def main() -> None:
     if "memory" in arguments.parts:
         measure_memory(bench.wide, scans)
     if "speed" in arguments.parts:
-        compare_speed(bench.wide, scans, arguments.nnunet_python, arguments.peer_scans, arguments.device)
+        peers = arguments.nnunet_python, arguments.peer_scans, arguments.stock_scans
+        compare_speed(bench.wide, scans, *peers, arguments.device)
 
 
 if __name__ == "__main__":

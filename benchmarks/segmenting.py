@@ -35,7 +35,9 @@ def peer(command: Sequence[object], scan: Path) -> tuple[Measured, float]:
     return measured, float(measured.value("seconds"))
 
 
-def compare_speed(run: Path, scans: Sequence[Path], nnunet_python: Path | None, peer_scans: int, device: str) -> None:
+def compare_speed(
+    run: Path, scans: Sequence[Path], nnunet_python: Path | None, peer_scans: int, stock_scans: int, device: str
+) -> None:
     """Each scan goes through every program before the next, so that a slow spell of the machine hits all alike."""
     norm, approval = read_config(Run(run).inference_config)["norm"], Run(run).record()["localiser"]
     print(f"Ours has {norm} norm and the localiser {approval}. The peers have instance norm", flush=True)
@@ -53,7 +55,8 @@ def compare_speed(run: Path, scans: Sequence[Path], nnunet_python: Path | None, 
             swept = ours(run, [scan], "--mode", "sweep", "--device", device)[0]
             theirs, their_part = peer([*nnunet, "segment", "--device", device, model], scan)
             print(f"    our sweep {swept}; nnU-Net {theirs}, {their_part:.1f} s of it for the scan", flush=True)
-            print(f"    stock MONAI {_stock_monai(scan, device)}", flush=True)
+            if number < stock_scans:
+                print(f"    stock MONAI {_stock_monai(scan, device)}", flush=True)
             their_parts.append(their_part)
             own = [theirs.seconds / swept.seconds, their_part / in_folder, theirs.seconds / alone.seconds]
             for values, ratio in zip(ratios.values(), own, strict=True):
