@@ -93,7 +93,6 @@ class Segmenter:
         with self._replicas.take() as replica:
             release_freed_memory()
             data = self.preprocessing({"image": scan, "device": replica.device})
-            release_freed_memory()
             return Prediction(data, *replica(data["image"].as_tensor()))
 
     def _describe(self, data: dict[str, Any], mode: str) -> Segmentation:

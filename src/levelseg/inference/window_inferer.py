@@ -9,7 +9,7 @@ from monai.inferers import Inferer, sliding_window_inference
 from torch import Tensor, nn
 from torch.nn import functional
 
-from levelseg.devices import PRECISIONS, autocast, choose_precision
+from levelseg.devices import PRECISIONS, autocast, choose_precision, release_freed_memory
 from levelseg.errors import require_choice, require_count
 from levelseg.networks import use_fast_layout
 
@@ -55,6 +55,8 @@ class WindowInferer(Inferer):
     @torch.no_grad()
     def slide(self, images: Tensor, network: Any, window: Sequence[int]) -> Tensor:
         def predict(windows: Tensor) -> Tensor:
+            if windows.is_cpu:
+                release_freed_memory()
             mirrored = (network(windows.flip(flip)).flip(flip) for flip in self._flips)
             return sum(mirrored, network(windows).float()) / (len(self._flips) + 1)
 
