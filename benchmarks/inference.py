@@ -77,7 +77,7 @@ def main() -> None:
         "--nnunet_python", type=Path, help="the Python of nnU-Net's environment; without it, no peer runs"
     )
     parser.add_argument("--peer_scans", type=int, default=10, help="the peers take minutes a scan; 1 is the quick mode")
-    parser.add_argument("--stock_scans", type=int, default=10, help="of those, the scans that stock MONAI also gets")
+    parser.add_argument("--swept_scans", type=int, default=10, help="of those, how many our sweep and stock MONAI get")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu", help="for the speed part")
     parser.add_argument("--parts", nargs="*", choices=PARTS, default=PARTS)
     arguments = parser.parse_args()
@@ -95,7 +95,7 @@ def main() -> None:
     if "memory" in arguments.parts:
         measure_memory(bench.wide, scans)
     if "speed" in arguments.parts:
-        peers = arguments.nnunet_python, arguments.peer_scans, arguments.stock_scans
+        peers = arguments.nnunet_python, arguments.peer_scans, arguments.swept_scans
         compare_speed(bench.wide, scans, *peers, arguments.device)
 
 

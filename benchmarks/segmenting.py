@@ -36,7 +36,7 @@ def peer(command: Sequence[object], scan: Path) -> tuple[Measured, float]:
 
 
 def compare_speed(
-    run: Path, scans: Sequence[Path], nnunet_python: Path | None, peer_scans: int, stock_scans: int, device: str
+    run: Path, scans: Sequence[Path], nnunet_python: Path | None, peer_scans: int, swept_scans: int, device: str
 ) -> None:
     """Each scan goes through every program before the next, so that a slow spell of the machine hits all alike."""
     norm, approval = read_config(Run(run).inference_config)["norm"], Run(run).record()["localiser"]
@@ -52,15 +52,15 @@ def compare_speed(
         alone, in_folder = ours(run, [scan], "--device", device)[0], float(row["seconds"])
         print(f"  {scan.parent.name} ({row['mode']}): {alone} alone, {in_folder:.2f} s in the folder", flush=True)
         if nnunet_python and number < peer_scans:
-            swept = ours(run, [scan], "--mode", "sweep", "--device", device)[0]
             theirs, their_part = peer([*nnunet, "segment", "--device", device, model], scan)
-            print(f"    our sweep {swept}; nnU-Net {theirs}, {their_part:.1f} s of it for the scan", flush=True)
-            if number < stock_scans:
-                print(f"    stock MONAI {_stock_monai(scan, device)}", flush=True)
+            print(f"    nnU-Net {theirs}, {their_part:.1f} s of it for the scan", flush=True)
             their_parts.append(their_part)
-            own = [theirs.seconds / swept.seconds, their_part / in_folder, theirs.seconds / alone.seconds]
-            for values, ratio in zip(ratios.values(), own, strict=True):
-                values.append(ratio)
+            ratios["Each scan in a folder"].append(their_part / in_folder)
+            ratios["One scan, whole command"].append(theirs.seconds / alone.seconds)
+            if number < swept_scans:
+                swept = ours(run, [scan], "--mode", "sweep", "--device", device)[0]
+                print(f"    our sweep {swept}; stock MONAI {_stock_monai(scan, device)}", flush=True)
+                ratios["Full sweep"].append(theirs.seconds / swept.seconds)
     if len(their_parts) == len(scans):
         print(
             f"The whole folder, with our start-up and without theirs: {sum(their_parts) / folder.seconds:.1f}× nnU-Net"
