@@ -42,6 +42,7 @@ Step.__call__, Validator._score = step, scoring
 from levelseg.commands.main import main
 raise SystemExit(main())
 """
+LAUNCHER = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1"]
 OPTIONS = ["--batch_size", 2, "--loss", "baseline"]
 
 
@@ -50,9 +51,8 @@ def torchrun(data, folder, monkeypatch, *options, stop=0):
     (folder / "spy.py").write_text(SPY)
     monkeypatch.setenv("SPY", str(folder))
     monkeypatch.setenv("STOP", str(stop))
-    launcher = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1"]
     words = ["train", "kidney_ct", data, folder / "run", "--recipe", "small", "--recipe", TINY, *OPTIONS, *options]
-    command = [*launcher, "--nproc_per_node", 2, folder / "spy.py", *words]
+    command = [*LAUNCHER, "--nproc_per_node", 2, folder / "spy.py", *words]
     return subprocess.run([str(word) for word in command], capture_output=True, text=True, timeout=300)
 
 
@@ -130,3 +130,27 @@ def test_a_gpu_learns_and_its_run_segments_on_a_cpu(data, tmp_path, options):
     assert train(data, tmp_path / "run", "--device", "cuda", *length, *options) == 0
     assert read_json(tmp_path / "run" / "validation" / "summary.json")["mean"]["dice_kidney_and_tumour"] > 0.6
     assert levelseg("segment", tmp_path / "run", data, tmp_path / "out", "--device", "cpu") == 0
+
+
+LEAVING = """
+import atexit
+from pathlib import Path
+
+def count():
+    threads = sum("gloo_runloop" in name.read_text() for name in Path("/proc/self/task").glob("*/comm"))
+    print(f" {threads} ", end="")
+
+atexit.register(count)
+from levelseg.training.processes import Processes
+processes = Processes(True, "cpu")
+with processes.together():
+    processes.greatest(1)
+    count()
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_no_thread_of_the_group_outlives_python(tmp_path):
+    (script := tmp_path / "leaving.py").write_text(LEAVING)
+    result = subprocess.run([*LAUNCHER, "--nproc_per_node", "2", script], capture_output=True, text=True, timeout=120)
+    assert sorted(number != "0" for number in result.stdout.split()) == [False, False, True, True], result.stderr

@@ -40,10 +40,10 @@ class Processes:
     @contextmanager
     def together(self) -> Iterator[None]:
         """After an error, leaving the group in good order could wait for the others, who wait for this one."""
-        atexit.unregister(distributed.destroy_process_group)
+        atexit.unregister(_leave_group)
         yield
         if self.count > 1:
-            atexit.register(distributed.destroy_process_group)
+            atexit.register(_leave_group)
 
     @property
     def leads(self) -> bool:
@@ -95,3 +95,9 @@ def _host_group(device: torch.device) -> Any:
     """Joins the others, once for the life of the process. The group that it gives works without the GPU."""
     distributed.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=PATIENCE)
     return distributed.new_group(backend="gloo", timeout=PATIENCE)
+
+
+def _leave_group() -> None:
+    """A group's threads end with its last reference. One that frees a tensor as Python exits aborts the process."""
+    distributed.destroy_process_group()
+    _host_group.cache_clear()
