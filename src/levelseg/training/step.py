@@ -47,7 +47,7 @@ class Step:
         self._initial_rates = [group["lr"] for group in optimizer.param_groups]
         use_fast_layout(self.network, self.device)
         self._forward: nn.Module = self.network
-        if self.scaler.is_enabled():
+        if self.scaler.is_enabled() and isinstance(optimizer, torch.optim.SGD):
             _start_momentum(optimizer)
 
     def join_processes(self) -> None:
@@ -113,11 +113,12 @@ class Step:
         self.scaler.update()
 
 
-def _start_momentum(optimizer: torch.optim.Optimizer) -> None:
+def _start_momentum(optimizer: torch.optim.SGD) -> None:
     """Fused SGD leaves it uninitialised if float16 overflows in the first step."""
-    for group in optimizer.param_groups if isinstance(optimizer, torch.optim.SGD) else ():
-        for weight in group["params"] if group["fused"] and group["momentum"] else ():
-            optimizer.state[weight]["momentum_buffer"] = torch.zeros_like(weight)
+    for group in optimizer.param_groups:
+        if group["fused"] and group["momentum"]:
+            for weight in group["params"]:
+                optimizer.state[weight]["momentum_buffer"] = torch.zeros_like(weight)
 
 
 def loss_terms(loss: Any, scores: Tensor, labels: Tensor) -> dict[str, Tensor]:
