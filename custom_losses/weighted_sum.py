@@ -1,10 +1,8 @@
 """A sum of named losses."""
 
-import copy
 from collections.abc import Mapping, Sequence
 
 import torch
-from monai.losses import DiceLoss
 from torch import Tensor, nn
 
 from .probability import ProbabilityLoss, full_precision, one_hot
@@ -13,7 +11,7 @@ from .probability import ProbabilityLoss, full_precision, one_hot
 class WeightedSumLoss(nn.Module):
     """Σ weight · loss(input, target). A loss with no weight listed counts once.
 
-    Our losses and MONAI's `DiceLoss` share one softmax and one one-hot label, where they ask for both.
+    Our losses share one softmax and one one-hot label, where they ask for both.
 
     Args:
         ramps: for any loss, the two points of a run, from 0 to 1, between which its weight rises from nothing.
@@ -35,10 +33,9 @@ class WeightedSumLoss(nn.Module):
         if strays := sorted({*weights, *ramps} - set(losses)):
             raise ValueError(f"weights and ramps must name losses ({', '.join(losses)}), but name {', '.join(strays)}")
         self.losses = nn.ModuleDict(losses)
-        self._sharing = [name for name, loss in losses.items() if _can_share(loss)]
-        self._plain_dice = nn.ModuleDict(
-            {name: _plain(losses[name]) for name in self._sharing if type(losses[name]) is DiceLoss}
-        )
+        self._sharing = {
+            name: loss for name, loss in losses.items() if isinstance(loss, ProbabilityLoss) and _can_share(loss)
+        }
         self.weights = {name: float(weights.get(name, 1.0)) for name in losses}
         self.ramps = {name: ramp for name, ramp in ramps.items() if ramp is not None}
         if not all(len(ramp) == 2 and 0 <= ramp[0] < ramp[1] <= 1 for ramp in self.ramps.values()):
@@ -55,17 +52,11 @@ class WeightedSumLoss(nn.Module):
         if self._sharing and input.shape[1] > 1:
             with full_precision(input) as scores:
                 probability, label = scores.softmax(1), one_hot(target, scores)
-                shared = {name: self._from_probabilities(name, probability, label) for name in self._sharing}
+                shared = {name: loss.from_probabilities(probability, label) for name, loss in self._sharing.items()}
         return {
             name: self.weights[name] * (shared[name] if name in shared else loss(input, target))
             for name, loss in self.losses.items()
         }
-
-    def _from_probabilities(self, name: str, probability: Tensor, label: Tensor) -> Tensor:
-        loss = self.losses[name]
-        if isinstance(loss, ProbabilityLoss):
-            return loss.from_probabilities(probability, label)
-        return self._plain_dice[name](probability, label)
 
     def total(self, terms: Mapping[str, Tensor]) -> Tensor:
         """The sum of `terms`, with the ramps applied."""
@@ -79,12 +70,5 @@ class WeightedSumLoss(nn.Module):
         return self.total(self.terms(input, target))
 
 
-def _can_share(loss: nn.Module) -> bool:
-    is_known = type(loss) is DiceLoss or type(loss).forward is ProbabilityLoss.forward
-    return is_known and bool(loss.softmax and loss.to_onehot_y)
-
-
-def _plain(dice: nn.Module) -> nn.Module:
-    plain = copy.deepcopy(dice)
-    plain.softmax = plain.to_onehot_y = False  # type: ignore[assignment]
-    return plain
+def _can_share(loss: ProbabilityLoss) -> bool:
+    return type(loss).forward is ProbabilityLoss.forward and loss.softmax and loss.to_onehot_y

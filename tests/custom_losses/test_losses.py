@@ -4,10 +4,17 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from monai.losses import DiceLoss
 from torch.nn import functional
 
 from benchmarks.literal_losses import literal_gac, literal_lsf
-from levelseg.custom_losses import CrossEntropyLoss, GeodesicActiveContourLoss, LevelSetLoss, WeightedSumLoss
+from levelseg.custom_losses import (
+    CrossEntropyLoss,
+    GeodesicActiveContourLoss,
+    LevelSetLoss,
+    SoftDiceLoss,
+    WeightedSumLoss,
+)
 
 LOGITS = {"softmax": True, "to_onehot_y": True}
 shapes = st.lists(st.integers(2, 7), min_size=2, max_size=3)
@@ -25,7 +32,7 @@ def one_hot(target, classes):
 
 def full_sum():
     gac = GeodesicActiveContourLoss(**LOGITS, reduction="sum", length_scaling="range")
-    losses = {"ce": CrossEntropyLoss(), "lsf": LevelSetLoss(**LOGITS), "gac": gac}
+    losses = {"ce": CrossEntropyLoss(), "dice": SoftDiceLoss(**LOGITS), "lsf": LevelSetLoss(**LOGITS), "gac": gac}
     return WeightedSumLoss(losses, {"lsf": 1e-3, "gac": 5e-6}, ramps={"gac": [0.2, 0.6]})
 
 
@@ -82,6 +89,13 @@ def test_contour_loss_equals_the_formula(reduction, padding, scaling, shape, see
     )
     expected = literal_gac(logits.softmax(1), one_hot(target, 3), alpha, reduction, padding, scaling == "range")
     torch.testing.assert_close(loss(logits, target), expected)
+
+
+@given(shapes, st.integers(0, 99), st.booleans(), st.booleans(), st.sampled_from(["mean", "sum", "none"]))
+def test_soft_dice_equals_monais(shape, seed, batch, background, reduction):
+    options = {"batch": batch, "include_background": background, "reduction": reduction, **LOGITS}
+    ours, theirs = (kind(**options)(*sample(shape, seed=seed)).flatten() for kind in (SoftDiceLoss, DiceLoss))
+    torch.testing.assert_close(ours, theirs)
 
 
 @pytest.mark.parametrize("shape", [(4, 3), (3, 3, 2)])
@@ -146,7 +160,7 @@ def test_a_ramp_raises_one_weight_and_leaves_the_reported_terms_whole(progress, 
     loss, batch = full_sum(), sample((4, 5))
     whole = loss.terms(*batch)
     loss.set_progress(progress)
-    torch.testing.assert_close(loss(*batch), whole["ce"] + whole["lsf"] + share * whole["gac"])
+    torch.testing.assert_close(loss(*batch), whole["ce"] + whole["dice"] + whole["lsf"] + share * whole["gac"])
     torch.testing.assert_close(loss.terms(*batch), whole)
 
 

@@ -157,7 +157,7 @@ network:
 cross_entropy:
   _target_: levelseg.custom_losses.CrossEntropyLoss
 dice:
-  _target_: DiceLoss
+  _target_: levelseg.custom_losses.SoftDiceLoss
   softmax: true
   to_onehot_y: true
   include_background: true

@@ -62,15 +62,9 @@ class Step:
             for module in self.network.modules():
                 if isinstance(module, nn.BatchNorm2d | nn.BatchNorm3d):
                     module.eval()
-        with autocast(self.device, self.dtype):
-            outputs = self.inferer(images, self._forward)
-        scores, *coarser = (output.to(torch.float32, memory_format=torch.contiguous_format) for output in outputs)
-        terms = loss_terms(self.loss, scores, labels)
-        if coarser:
-            terms["deep_supervision"] = self._coarse_loss(coarser, labels)
-        total = getattr(self.loss, "total", None)
-        self._descend(total(terms) if total else torch.stack(list(terms.values())).sum())
-        return {name: term.detach() for name, term in terms.items()}
+        total, terms = self._losses(images, labels)
+        self._descend(total)
+        return terms
 
     def set_progress(self, steps_done: int, schedule: Schedule) -> None:
         """Move the learning rate, any ramp of the loss, and the state of batch norm."""
@@ -93,6 +87,16 @@ class Step:
                     moments[name] = torch.empty_like(weight).copy_(moment)
         if state["scaler"]:  # Empty if the run began on a device that needs none.
             self.scaler.load_state_dict(state["scaler"])
+
+    def _losses(self, images: Tensor, labels: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
+        with autocast(self.device, self.dtype):
+            outputs = self.inferer(images, self._forward)
+        scores, *coarser = (output.to(torch.float32, memory_format=torch.contiguous_format) for output in outputs)
+        terms = loss_terms(self.loss, scores, labels)
+        if coarser:
+            terms["deep_supervision"] = self._coarse_loss(coarser, labels)
+        total = self.loss.total(terms) if hasattr(self.loss, "total") else torch.stack(list(terms.values())).sum()
+        return total, {name: term.detach() for name, term in terms.items()}
 
     def _coarse_loss(self, coarser: list[Tensor], labels: Tensor) -> Tensor:
         """Each stage counts half as much as the one above it."""
