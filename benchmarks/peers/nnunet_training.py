@@ -56,7 +56,6 @@ def lay_out(case_list: Path) -> None:
         raw / "dataset.json": DATASET | {"numTraining": len(cases)},
         preprocessed / "dataset.json": DATASET | {"numTraining": len(cases)},
         preprocessed / "dataset_fingerprint.json": {},
-        plans_file(): PLANS | {"configurations": CONFIGURATIONS},
         preprocessed / "splits_final.json": [
             {"train": [case["case"] for case in cases if case["case"] not in held_out], "val": held_out}
         ],
@@ -67,10 +66,11 @@ def lay_out(case_list: Path) -> None:
 
 def prepare(name: str) -> None:
     """The published plan is given whole. The cut-down one takes its intensities from the data, as is usual."""
+    plans = PLANS | {"configurations": CONFIGURATIONS}
     if name == "cut_down":
         fingerprint = extract_fingerprint_dataset(1, num_processes=min(CORES, 4), clean=True, verbose=False)
-        plans = json.loads(plans_file().read_text()) | {INTENSITIES: fingerprint[INTENSITIES]}
-        plans_file().write_text(json.dumps(plans))
+        plans[INTENSITIES] = fingerprint[INTENSITIES]
+    plans_file().write_text(json.dumps(plans))
     preprocess_dataset(1, configurations=[name], num_processes=[min(CORES, 4)])
 
 

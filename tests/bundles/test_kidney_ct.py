@@ -48,7 +48,7 @@ def test_reference_is_the_published_recipe():
     assert (group["lr"], group["momentum"], group["nesterov"], group["weight_decay"]) == (0.01, 0.99, True, 3e-5)
     assert trainer.step.loss.weights == {"cross_entropy": 1, "dice": 1, "lsf": 1e-3, "gac": 5e-6}
     gac = trainer.step.loss.losses["gac"]
-    assert (gac.reduction, gac.padding_mode, trainer.step.dtype) == ("sum", "zeros", torch.float32)
+    assert (gac.reduction, gac.padding_mode, trainer.step.precision) == ("sum", "zeros", "float32")
     schedule = trainer.limits.schedule(163)
     assert (schedule.epochs, schedule.steps_per_epoch, schedule.val_interval) == (1000, 163, 2)
     patch = trainer.patches.transform.transforms[0]

@@ -1,33 +1,62 @@
+import copy
+
 import pytest
 import torch
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
+from monai.networks.nets import DynUNet
 from torch import nn
 from torch.nn import functional
 
 from levelseg import devices
 from levelseg.inference import WindowInferer
-from levelseg.networks import winograd
-from levelseg.networks.winograd import WinogradConvolutions
+from levelseg.networks import use_fast_layout, winograd
+from levelseg.networks.cores import share_among_cores
+from levelseg.networks.winograd import WinogradConvolutions, computing_in
+from levelseg.threads import map_in_threads
 
 
-@settings(max_examples=25, deadline=None, derandomize=True)
+@pytest.fixture(autouse=True)
+def at_any_size(monkeypatch):
+    monkeypatch.setattr(winograd, "LEAST_TILES", 1)
+    monkeypatch.setattr(devices, "_cpu_has_bfloat16", lambda: False)
+
+
+def with_gradients(layer, images):
+    output = layer(images.requires_grad_())
+    return output, *torch.autograd.grad(output.sin().sum(), [images, *layer.parameters()])
+
+
 @given(
-    tiles=st.integers(1, 5),
-    sides=st.tuples(st.integers(1, 7), st.integers(1, 7)),
-    batch=st.integers(1, 2),
+    tiles=st.tuples(*[st.integers(1, 5)] * 3),
+    channels=st.sampled_from([(24, 30), (30, 24), (32, 32)]),
+    batch=st.integers(1, 3),
     bias=st.booleans(),
-    piece=st.sampled_from([1, 5000, 2**22]),
+    piece=st.sampled_from([1, 7, 30, 100]),
 )
-@torch.no_grad()
-def test_it_gives_torchs_convolution(tiles, sides, batch, bias, piece):
+def test_it_gives_torchs_convolution_and_gradients(tiles, channels, batch, bias, piece):
     torch.manual_seed(0)
-    layer, images = nn.Conv3d(24, 30, 3, padding=1, bias=bias), torch.randn(batch, 24, 4 * tiles, *sides)
+    layer = nn.Conv3d(*channels, 3, padding=1, bias=bias)
+    images = torch.randn(batch, channels[0], *(4 * number for number in tiles))
     with pytest.MonkeyPatch.context() as patch, WinogradConvolutions():
-        patch.setattr(winograd, "PIECE_VALUES", piece)
-        fast = layer(images)
-    assert not torch.equal(fast, layer(images))
-    torch.testing.assert_close(fast, layer(images), atol=5e-5, rtol=0)
+        patch.setattr(winograd, "PIECE_TILES", piece)
+        results = with_gradients(layer, images)
+    assert not torch.equal(results[0], layer(images))
+    for fast, plain in zip(results, with_gradients(layer, images), strict=True):
+        torch.testing.assert_close(fast, plain, atol=2e-5 * plain.abs().max().item(), rtol=0)
+
+
+@pytest.mark.parametrize("stride", [2, (2, 2, 1)])
+def test_a_whole_network_learns_the_same(stride):
+    torch.manual_seed(0)
+    # A smooth activation, as a kink would turn the least rounding into another gradient.
+    plain = DynUNet(3, 1, 3, [3] * 3, [1, stride, 2], [stride, 2], [24, 30, 32], act_name="gelu")
+    fast, images = copy.deepcopy(plain), torch.randn(2, 1, 16, 16, 16)
+    use_fast_layout(fast, images.device)
+    with computing_in("auto", images.device):
+        results = with_gradients(fast, images)
+    for ours, theirs in zip(results, with_gradients(plain, images), strict=True):
+        torch.testing.assert_close(ours, theirs, atol=2e-4 * theirs.abs().max().item(), rtol=0)
 
 
 @pytest.mark.parametrize(
@@ -37,23 +66,29 @@ def test_it_gives_torchs_convolution(tiles, sides, batch, bias, piece):
 @torch.no_grad()
 def test_other_convolutions_are_left_alone(change):
     layer = nn.Conv3d(**{"in_channels": 48, "out_channels": 48, "kernel_size": 3, "padding": 1} | change)
-    images = torch.randn(1, 48, 8, 6, 6)
+    images = torch.randn(1, 48, 8, 8, 8)
     with WinogradConvolutions():
         within = layer(images)
     assert torch.equal(within, layer(images))
 
 
-@pytest.mark.parametrize(("length", "learns"), [(6, False), (8, True)])
-def test_odd_lengths_and_training_are_left_alone(length, learns):
-    images, kernel = torch.randn(1, 24, length, 4, 4), torch.randn(24, 24, 3, 3, 3)
-    with torch.set_grad_enabled(learns), WinogradConvolutions():
+def test_odd_lengths_are_left_alone():
+    images, kernel = torch.randn(1, 24, 8, 6, 4), torch.randn(24, 24, 3, 3, 3)
+    with WinogradConvolutions():
         within = functional.conv3d(images, kernel, padding=(1, 1, 1))
     assert torch.equal(within, functional.conv3d(images, kernel, padding=1))
 
 
-def test_the_inferer_uses_it_without_bfloat16_unless_float32_is_asked_for(monkeypatch):
-    monkeypatch.setattr(devices, "_cpu_has_bfloat16", lambda: False)
+def test_the_inferer_uses_it_without_bfloat16_unless_float32_is_asked_for():
     layer, images = nn.Conv3d(24, 24, 3, padding=1), torch.randn(1, 24, 8, 8, 8)
     auto, exact = (WindowInferer([8, 8, 8], precision=name)(images, layer) for name in ("auto", "float32"))
     assert torch.equal(exact, layer(images))
     assert 0 < (auto - exact).abs().max() < 5e-5
+
+
+def test_each_worker_has_one_core_and_no_other_thread_loses_any():
+    cores = torch.get_num_threads()
+    shares = share_among_cores(lambda items: (list(items), torch.get_num_threads()), range(7))
+    assert [item for items, _ in shares for item in items] == list(range(7))
+    assert {threads for _, threads in shares} == {cores // min(cores, 8)}
+    assert torch.get_num_threads() == next(map_in_threads(lambda _: torch.get_num_threads(), [0], 1)) == cores

@@ -124,10 +124,11 @@ def test_cross_validation_refuses_an_empty_fold_before_any_work(data, tmp_path, 
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("options", [[], ["--norm", "instance", "--num_workers", 0]])
-def test_a_gpu_learns_and_its_run_segments_on_a_cpu(data, tmp_path, options):
+@pytest.mark.parametrize("options", [[], ["--norm", "instance", "--num_workers", 0], ["--compile", "true"]])
+def test_a_gpu_learns_and_its_run_segments_on_a_cpu(data, tmp_path, options, capsys):
     length = ["--max_epochs", 4, "--steps_per_epoch", 100]
     assert train(data, tmp_path / "run", "--device", "cuda", *length, *options) == 0
+    assert "without torch.compile" not in capsys.readouterr().out
     assert read_json(tmp_path / "run" / "validation" / "summary.json")["mean"]["dice_kidney_and_tumour"] > 0.6
     assert levelseg("segment", tmp_path / "run", data, tmp_path / "out", "--device", "cpu") == 0
 

@@ -8,6 +8,7 @@ output_dir: null
 cache_dir: null  # preprocessed scans; by default levelseg_cache, beside output_dir
 device: auto  # cuda, then mps, then cpu
 num_workers: null  # loader threads; by default 3 for CUDA, and otherwise none
+compile: auto  # on CUDA, if the run is long enough to gain; or true, false
 distributed: false  # set by multi_gpu_train.yaml
 
 # ---- The experiment
@@ -351,6 +352,7 @@ train:
     freeze_batch_norm_at: "@freeze_batch_norm_at"
     device: "@device"
     distributed: "@distributed"
+    compiler: {_target_: levelseg.training.Compiler, when: "@compile", patch_size: "@patch_size"}
   handlers:
     - {_target_: levelseg.training.ProgressReport}
     - {_target_: levelseg.training.HistoryFiles}

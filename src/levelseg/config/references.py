@@ -13,7 +13,7 @@ ENTRY_KEYS = frozenset(
 )
 # What a run does not depend on.
 PLACE_KEYS = ("bundle_root", "dataset_dir", "output_dir", "cache_dir")
-MACHINE_KEYS = ("device", "num_workers", "distributed")
+MACHINE_KEYS = ("device", "num_workers", "compile", "distributed")
 PATH_KEYS = (*PLACE_KEYS, "init")
 
 

@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -10,10 +9,10 @@ from monai.inferers import Inferer, sliding_window_inference
 from torch import Tensor, nn
 from torch.nn import functional
 
-from levelseg.devices import PRECISIONS, autocast, choose_precision, release_freed_memory
+from levelseg.devices import PRECISIONS, release_freed_memory
 from levelseg.errors import require_choice, require_count
 from levelseg.networks import use_fast_layout
-from levelseg.networks.winograd import WinogradConvolutions
+from levelseg.networks.winograd import computing_in
 
 WINDOWS_ON_A_GPU = 4
 
@@ -66,10 +65,8 @@ class WindowInferer(Inferer):
             use_fast_layout(network, images.device)
         inside = tuple(map(slice, images.shape[2:]))
         images = self._padded(images, window)
-        dtype = choose_precision(self.precision, images.device)
-        saves_products = self.precision == "auto" and images.is_cpu and dtype == torch.float32
         # One autocast round all windows, so that it converts the weights once.
-        with autocast(images.device, dtype), WinogradConvolutions() if saves_products else nullcontext():
+        with computing_in(self.precision, images.device):
             if list(images.shape[2:]) == list(window):
                 return predict(images)[:, :, *inside]
             return self._blend(images, window, predict)[:, :, *inside]

@@ -5,6 +5,8 @@ from monai.networks.blocks.dynunet_block import UnetUpBlock
 from torch import Tensor, nn
 from torch.nn import functional
 
+from levelseg.networks.winograd import SAVES_PRODUCTS
+
 # Below this many voxels for each channel, merging the kernels costs more than it saves.
 LEAST_VOXELS_A_CHANNEL = 16
 
@@ -26,6 +28,8 @@ class MergedUpBlock(UnetUpBlock):
     def forward(self, inp: Tensor, skip: Tensor) -> Tensor:
         block = self.conv_block
         up, first = self.transp_conv.conv, block.conv1.conv
+        if torch.is_grad_enabled() and SAVES_PRODUCTS.get():  # Winograd's gradients are faster than the merged ones.
+            return block(_upsampled_and_joined(inp, up.weight, skip))
         is_thin = min(inp.shape[2:]) <= max(up.stride) + max(first.kernel_size)  # See `GuardedConv3d`.
         if is_thin or inp.shape[2:].numel() < LEAST_VOXELS_A_CHANNEL * inp.shape[1]:
             return super().forward(inp, skip)
@@ -37,3 +41,11 @@ class MergedUpBlock(UnetUpBlock):
         out = block.lrelu(block.norm1(out))
         out = block.conv2(out)
         return block.lrelu(block.norm2(out))
+
+
+def _upsampled_and_joined(features: Tensor, kernel: Tensor, skip: Tensor) -> Tensor:
+    """A transposed convolution whose kernel is its stride is one matrix product, with quicker gradients."""
+    kernel = kernel.movedim(1, -1)
+    cells = torch.tensordot(features.movedim(1, -1), kernel, 1).permute(0, 1, 4, 2, 5, 3, 6, 7)
+    skip = skip.movedim(1, -1)
+    return torch.cat([cells, skip.reshape(*cells.shape[:-1], -1)], -1).reshape(*skip.shape[:-1], -1).movedim(-1, 1)

@@ -1,5 +1,6 @@
 """The parts that a bundle's train.yaml wires together."""
 
+from levelseg.training.compiling import Compiler
 from levelseg.training.handlers import HistoryFiles, ProgressReport, TensorBoardLog
 from levelseg.training.localising import LocaliserTraining
 from levelseg.training.muon import Muon
@@ -11,6 +12,7 @@ from levelseg.training.trainer import Trainer
 from levelseg.training.validation import Validator
 
 __all__ = [
+    "Compiler",
     "EarlyStopping",
     "HistoryFiles",
     "LocaliserTraining",

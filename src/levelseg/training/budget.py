@@ -86,11 +86,12 @@ class Deadline:
 
 
 def _time_steps(step: Step, batches: Iterator[Batch], seconds: float) -> float:
-    """The first step also starts workers and chooses kernels, so it is left out."""
+    """The first steps also start workers, choose kernels and compile, so they are left out."""
     ends = []
     for batch in batches:
         float(sum(step(batch).values()))  # Waits for a GPU.
-        ends.append(time.monotonic())
+        if step.compiler.is_warm:
+            ends.append(time.monotonic())
         if len(ends) > 1 and ends[-1] - ends[0] >= seconds:
             break
     durations = [later - earlier for earlier, later in itertools.pairwise(ends)]

@@ -55,6 +55,7 @@ class Engine(monai.engines.Trainer):
         self.add_event_handler(Events.EPOCH_COMPLETED, self._keep_deadline)
         self.add_event_handler(Events.STARTED, self._close_open_epoch)
         self.add_event_handler(Events.ITERATION_COMPLETED, self._save_if_due)
+        self.add_event_handler(Events.ITERATION_COMPLETED, self._end_short_epoch)
         self.add_event_handler(Events.ITERATION_COMPLETED | Events.EPOCH_COMPLETED, self._end_together)
 
     @property
@@ -77,6 +78,7 @@ class Engine(monai.engines.Trainer):
         if self.is_over():
             return
         self.step.join_processes()
+        self.step.compiler.plan(self.step.device, steps=self.schedule.steps - self.steps_done)
         self._last_save = time.monotonic()
         # ignite starts afresh if it is given a state that looks finished.
         sizes = {"max_epochs": self.schedule.epochs, "epoch_length": self.schedule.steps_per_epoch}
@@ -122,7 +124,9 @@ class Engine(monai.engines.Trainer):
         if received:
             self.processes.gather(None)  # torchrun ends the leader soon after any other has ended.
             raise Stopped(received)
-        if self.steps_done == self.schedule.steps:  # The last epoch may be short.
+
+    def _end_short_epoch(self) -> None:
+        if self.steps_done == self.schedule.steps:
             self.terminate_epoch()
 
     def _record_epoch(self) -> None:

@@ -1,6 +1,7 @@
 """One step of optimisation."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -8,8 +9,10 @@ from monai.inferers import Inferer
 from torch import Tensor, nn
 from torch.nn import functional
 
-from levelseg.devices import autocast, choose_precision
+from levelseg.devices import choose_precision
 from levelseg.networks import DeepSupervision, use_fast_layout
+from levelseg.networks.winograd import computing_in
+from levelseg.training.compiling import Compiler
 from levelseg.training.patches import Batch
 from levelseg.training.processes import Processes
 from levelseg.training.schedule import Schedule
@@ -35,14 +38,16 @@ class Step:
         device: str | torch.device,
         freeze_batch_norm_at: float | None = None,
         distributed: bool = False,
+        compiler: Compiler | None = None,
     ) -> None:
-        self.processes = Processes(distributed, device)
+        self.processes, self.compiler = Processes(distributed, device), compiler or Compiler()
         self.device = self.processes.device
         self.network, self.inferer = network.to(self.device), inferer
         self.loss, self.auxiliary_loss = loss.to(self.device), auxiliary_loss.to(self.device)
         self.optimizer, self.lr_decay, self.max_gradient_norm = optimizer, lr_decay, max_gradient_norm
-        self.dtype = choose_precision("auto" if mixed_precision else "float32", self.device)
-        self.scaler = torch.amp.GradScaler(self.device.type, enabled=self.dtype == torch.float16)
+        self.precision = "auto" if mixed_precision else "float32"
+        can_overflow = choose_precision(self.precision, self.device) == torch.float16
+        self.scaler = torch.amp.GradScaler(self.device.type, enabled=can_overflow)
         self.freeze_batch_norm_at, self._batch_norm_is_frozen = freeze_batch_norm_at, False
         self._initial_rates = [group["lr"] for group in optimizer.param_groups]
         use_fast_layout(self.network, self.device)
@@ -62,8 +67,11 @@ class Step:
             for module in self.network.modules():
                 if isinstance(module, nn.BatchNorm2d | nn.BatchNorm3d):
                     module.eval()
-        total, terms = self._losses(images, labels)
-        self._descend(total)
+        with self.compiler.step_on(images):
+            with computing_in(self.precision, self.device):
+                outputs = self.inferer(images, partial(self.compiler.call, self._forward))
+            total, terms = self.compiler.call(self._losses, outputs, labels)
+            self._descend(total)
         return terms
 
     def set_progress(self, steps_done: int, schedule: Schedule) -> None:
@@ -88,9 +96,7 @@ class Step:
         if state["scaler"]:  # Empty if the run began on a device that needs none.
             self.scaler.load_state_dict(state["scaler"])
 
-    def _losses(self, images: Tensor, labels: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
-        with autocast(self.device, self.dtype):
-            outputs = self.inferer(images, self._forward)
+    def _losses(self, outputs: list[Tensor], labels: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
         scores, *coarser = (output.to(torch.float32, memory_format=torch.contiguous_format) for output in outputs)
         terms = loss_terms(self.loss, scores, labels)
         if coarser:

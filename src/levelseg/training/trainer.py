@@ -134,6 +134,7 @@ class Trainer(Engine):
         if (budget_seconds := self.limits.budget_seconds) is None:
             return self.limits.schedule(batches_per_pass)
         say("Timing a few steps, to fit the time budget")
+        self.step.compiler.plan(self.step.device, seconds=budget_seconds)
         alone = Processes(device=self.step.device)
         with closing(self.patches.batches(0, self.processes)) as batches:
             costs = measure_costs(
