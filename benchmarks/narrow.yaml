@@ -7,6 +7,6 @@ deep_supervision: 2
 background_prior: 0.98
 loss: baseline
 patch#foreground_prob: 0.67
-optimizer: {_target_: levelseg.training.Muon, params: "$@network.parameters()", lr: "@learning_rate"}
+weight_decay: 0
 max_steps: 2000
 val_interval: 10

@@ -17,7 +17,7 @@ import yaml
 
 from benchmarks import parts
 from benchmarks.inference import TRAINING_MAPS, Bench
-from benchmarks.peers.stock_monai import PATCH, WIDTHS
+from benchmarks.peers.stock_monai import PATCH
 from benchmarks.segmenting import PEERS
 from benchmarks.timing import Measured, measure_command, median_seconds
 from levelseg.config.bundles import training_files
@@ -28,9 +28,8 @@ from levelseg.imaging import read_labels
 
 VALIDATION_MAPS = (41, 51, 58, 60, 62, 95)
 # Steps to warm up, and steps to time.
-STEPS = {"cpu": (1, 8), "cuda": (50, 400)}
-PUBLISHED = {"filters": WIDTHS, "norm": ["instance", {"affine": True}], "batch_size": 1, "varied_shape_prob": 0}
-BUDGETS = ("2m", "5m")
+STEPS = {"cpu": (1, 4), "cuda": (50, 400)}
+BUDGETS = ("5m", "3m")
 MEMORY_CASES = 5
 REGIONS = ("dice_mean", "dice_kidney_and_tumour", "dice_tumour")
 PARTS = ("prepare", "memory", "dice", "steps")
@@ -102,9 +101,10 @@ class Contest:
     def compare_steps(self, device: str) -> None:
         warm_up, steps = STEPS[device]
         timer = {"_target_": "benchmarks.step_timer.StepTimer", "warm_up": warm_up, "steps": steps}
-        settings = {"train#handlers": [timer], "localiser_steps": 0, "steps_per_epoch": 1000, **PUBLISHED}
+        settings = {"train#handlers": [timer], "localiser_steps": 0, "steps_per_epoch": 1000}
         (recipe := self.folder / "timed.yaml").write_text(yaml.safe_dump(settings))
-        options = ["--recipe", recipe, "--device", device, "--cache_dir", self.folder / "cache"]
+        options = ["--recipe", "reference", "--recipe", recipe, "--mixed_precision", "true", "--device", device]
+        options += ["--cache_dir", self.folder / "cache"]
         if not list(self.folder.glob("preprocessed/*/published")):
             self.nnunet("prepare", "published")
         stock = [sys.executable, "-m", "benchmarks.peers.stock_training", self.case_list]

@@ -1,5 +1,6 @@
 """Varying how much contrast agent each tissue holds."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -7,6 +8,8 @@ import numpy as np
 import torch
 from monai.transforms import RandomizableTransform
 from torch.nn import functional
+
+from .variety import need_of_variety
 
 FIELD_POINTS = 5
 
@@ -21,6 +24,7 @@ class RandEnhancementd(RandomizableTransform):
         levels: soft tissue without contrast, well enhanced tissue, and where bone begins, in the image's units.
         gain_range: the least and the greatest gain.
         power_range: the exponent of the uptake. Below 1 it evens an organ out, as a later phase does.
+        few_cases: with more training cases than this, `prob` falls in proportion.
     """
 
     def __init__(
@@ -29,17 +33,18 @@ class RandEnhancementd(RandomizableTransform):
         gain_range: Sequence[float] = (0.6, 1.7),
         power_range: Sequence[float] = (1, 1),
         prob: float = 0.5,
+        few_cases: float = math.inf,
         image_key: str = "image",
         label_key: str = "label",
     ) -> None:
         super().__init__(prob)
         self.unenhanced, self.enhanced, self.bone = levels
         self.gain_range, self.power_range = gain_range, power_range
+        self.few_cases = few_cases
         self.image_key, self.label_key = image_key, label_key
 
     def __call__(self, data: Mapping[str, Any]) -> dict[str, Any]:
-        self.randomize(None)
-        if not self._do_transform:
+        if self.R.random() >= self.prob * need_of_variety(data, self.few_cases):
             return dict(data)
         image, label = data[self.image_key], data[self.label_key].long()
         field = self._draw(self.gain_range, 1, 1, *[FIELD_POINTS] * 3) ** 2 * self._draw(self.gain_range, 1)

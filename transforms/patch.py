@@ -1,5 +1,6 @@
 """Cutting an augmented patch from a scan."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -8,6 +9,8 @@ import torch
 from monai.transforms import Randomizable, Transform
 from scipy.spatial.transform import Rotation
 from torch.nn import functional
+
+from .variety import need_of_variety
 
 WARP_POINTS = 5
 
@@ -28,6 +31,7 @@ class RandPatchd(Randomizable, Transform):
         zoom_range: the least and greatest magnification.
         warp_mm: the deviation of a smooth random displacement.
         mirror_axes: the axes that are each flipped half of the time.
+        few_cases: with more training cases than this, rotation, zoom and warp become rarer in proportion.
     """
 
     def __init__(
@@ -42,6 +46,7 @@ class RandPatchd(Randomizable, Transform):
         warp_mm: float = 0,
         warp_prob: float = 0,
         mirror_axes: Sequence[int] = (),
+        few_cases: float = math.inf,
         image_key: str = "image",
         label_key: str = "label",
     ) -> None:
@@ -52,14 +57,15 @@ class RandPatchd(Randomizable, Transform):
         self.rotate_degrees, self.rotate_prob = rotate_degrees, rotate_prob
         self.zoom_range, self.zoom_prob = zoom_range, zoom_prob
         self.warp_mm, self.warp_prob = warp_mm, warp_prob
-        self.mirror_axes = mirror_axes
+        self.mirror_axes, self.few_cases = mirror_axes, few_cases
         self.image_key, self.label_key = image_key, label_key
 
     def __call__(self, data: Mapping[str, Any]) -> dict[str, Any]:
         image, label, spacing_mm = data[self.image_key], data[self.label_key], np.array(data["spacing_mm"])
         size = self.size if data.get("patch_size") is None else data["patch_size"]
         corner = self._draw_corner(np.array(image.shape[1:]), size, data["foreground"])
-        matrix, warp = self._draw_matrix(spacing_mm), self._draw_warp(spacing_mm)
+        need = need_of_variety(data, self.few_cases)
+        matrix, warp = self._draw_matrix(spacing_mm, need), self._draw_warp(spacing_mm, need)
         device = data.get("device", "cpu")
         if warp is None and np.array_equal(matrix, np.eye(3)):
             patches = [_crop(image, corner, size, self.pad_value, device), _crop(label, corner, size, 0, device)]
@@ -79,17 +85,17 @@ class RandPatchd(Randomizable, Transform):
             return np.clip(corner + self.R.randint(-(size // 3), size // 3 + 1), low, high)
         return self.R.randint(low, high + 1)
 
-    def _draw_matrix(self, spacing_mm: np.ndarray) -> np.ndarray:
+    def _draw_matrix(self, spacing_mm: np.ndarray, need: float) -> np.ndarray:
         matrix = np.eye(3)
-        if self.R.random() < self.rotate_prob:
+        if self.R.random() < need * self.rotate_prob:
             angles = self.R.uniform(-self.rotate_degrees, self.rotate_degrees, 3)
             matrix = Rotation.from_euler("xyz", angles, degrees=True).as_matrix() * spacing_mm / spacing_mm[:, None]
-        if self.R.random() < self.zoom_prob:
+        if self.R.random() < need * self.zoom_prob:
             matrix = matrix / self.R.uniform(self.zoom_range[0], self.zoom_range[1])
         return matrix
 
-    def _draw_warp(self, spacing_mm: np.ndarray) -> torch.Tensor | None:
-        if self.R.random() >= self.warp_prob:
+    def _draw_warp(self, spacing_mm: np.ndarray, need: float) -> torch.Tensor | None:
+        if self.R.random() >= need * self.warp_prob:
             return None
         voxels = self.R.normal(0, self.warp_mm, (3, *[WARP_POINTS] * 3)) / spacing_mm[:, None, None, None]
         return torch.tensor(voxels, dtype=torch.float32)

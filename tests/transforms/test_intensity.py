@@ -16,3 +16,11 @@ def test_enhancement_scales_only_what_took_up_contrast():
     transform = RandEnhancementd(levels=(0, 2, 4), gain_range=(1.5, 1.5), prob=1)
     enhanced = transform({"image": image, "label": torch.ones_like(image)})["image"]
     assert enhanced[0, :, 0, 0].tolist() == [-2, 0, 1.5, 9]
+
+
+@pytest.mark.parametrize(("cases", "expected"), [(1, 0.8), (2, 0.8), (8, 0.2)])
+def test_enhancement_is_rarer_with_more_cases(cases, expected):
+    transform = RandEnhancementd(levels=(0, 2, 4), prob=0.8, few_cases=2).set_random_state(0)
+    data = {"image": torch.ones(1, 2, 2, 2), "label": torch.ones(1, 2, 2, 2), "case_count": cases}
+    changed = [transform(data)["image"] is not data["image"] for _ in range(400)]
+    assert np.mean(changed) == pytest.approx(expected, abs=0.06)

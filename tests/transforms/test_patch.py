@@ -92,3 +92,10 @@ def test_only_the_named_axes_are_mirrored():
 
 def test_a_scan_with_no_foreground_gives_a_patch():
     assert cut(ball() | {"foreground": []}, 0, (8, 8, 8), foreground_prob=1)["image"].shape == (1, 8, 8, 8)
+
+
+@pytest.mark.parametrize(("cases", "expected"), [(5, 0.8), (20, 0.2)])
+def test_zoom_is_rarer_with_more_cases(cases, expected):
+    data, settings = ball() | {"case_count": cases}, {"zoom_range": (1.5, 2), "zoom_prob": 0.8, "few_cases": 5}
+    sizes = [cut(data, seed, (60, 60, 30), **settings)["label"].sum() for seed in range(100)]
+    assert np.mean(np.greater(sizes, data["label"].sum())) == pytest.approx(expected, abs=0.1)

@@ -19,7 +19,17 @@ patch#mirror_axes: []
 filters: [30, 60, 120, 240, 320, 320]
 norm: [instance, {affine: true}]
 deep_supervision: 0
+background_prior: null
 mixed_precision: false
+weight_decay: 0.00003
+optimizer:
+  _target_: torch.optim.SGD
+  params: "$@network.parameters()"
+  lr: "@learning_rate"
+  momentum: 0.99
+  nesterov: true
+  fused: true
+  weight_decay: "@weight_decay"
 max_gradient_norm: null
 lr_decay#per_epoch: true
 
@@ -27,6 +37,7 @@ gac#reduction: sum
 gac#padding_mode: zeros
 gac#length_scaling: range
 gac_scale: 1
+gac_ramp: null
 
 # The thesis stops near epoch 300 and gives no rule, so the patience is ours.
 early_stopping:

@@ -1,4 +1,5 @@
 # A recipe for a CPU and a few cases: a narrow network on a coarse grid, with strong augmentation.
+# That slows the learning of tumours, so it becomes rarer in proportion beyond `few_cases`.
 
 spacing_mm: [3, 3, 3]
 window_hu: [-200, 600]  # in the published window, bone looks like a bright kidney
@@ -7,8 +8,6 @@ batch_size: 3
 filters: [16, 32, 64, 96]
 strides: [[1, 1, 1], [2, 2, 2], [2, 2, 2], [2, 2, 2]]
 deep_supervision: 1
-background_prior: 0.95
-gac_ramp: [0.5, 1]  # at full weight from the start, GAC holds a short run at an empty mask
 # With batch norm the network takes any size, and a large window is both faster and better than many patches.
 window_size: [128, 96, 80]
 overlap: 0.2
@@ -18,21 +17,15 @@ localiser_steps: 0  # a whole sweep takes about a second
 default_epochs: 30
 steps_per_epoch: 100
 val_interval: 3
-learning_rate: 0.01
-weight_decay: 0.01
-optimizer:
-  _target_: levelseg.training.Muon
-  params: "$@network.parameters()"
-  lr: "@learning_rate"
-  weight_decay: "@weight_decay"
 
-patch#foreground_prob: 0.7
+patch#foreground_prob: 0.85
 patch#rotate_degrees: 25
 patch#rotate_prob: 0.8
 patch#zoom_range: [0.75, 1.3]
 patch#zoom_prob: 0.8
 patch#warp_mm: 8
 patch#warp_prob: 0.6
+patch#few_cases: 5
 noise#prob: 0.3
 gamma_prob: 0.3
 blur:
@@ -49,5 +42,6 @@ enhancement:
   levels: "$[(hu - @mean_hu) / @std_hu for hu in (35, 150, 330)]"
   gain_range: [0.55, 1.7]
   power_range: [0.3, 1.3]
-  prob: 0.7  # for a handful of cases; with twenty, 0 tells tumour from kidney sooner
+  prob: 0.7
+  few_cases: 2
 augmentation: ["@patch", "@enhancement", "@blur", "@noise", "@brightness", "@contrast", "@gamma"]

@@ -147,7 +147,7 @@ network_def:
   norm_name: "@norm"
   act_name: [leakyrelu, {negative_slope: 0.01, inplace: true}]
 deep_supervision: 3  # coarser decoder stages that are also trained, with the baseline loss
-background_prior: null  # the probability that the background starts at; null leaves the biases at 0
+background_prior: 0.95  # the probability that the background starts at; null leaves the biases at 0
 network:
   _target_: levelseg.networks.start_as_background
   network: {_target_: levelseg.networks.DeepSupervision, network: "@network_def", levels: "@deep_supervision"}
@@ -180,7 +180,8 @@ lsf_weight: 0.001
 gac_weight: 0.000005
 # The published weight is for a sum over one patch. A mean times that patch's size is as strong at any size.
 gac_scale: "$3 * 160 * 160 * 80"
-gac_ramp: null  # [start, end]: the part of the run over which that weight rises from nothing
+# The part of the run over which that weight rises from nothing, or null. At the start it would favour an empty mask.
+gac_ramp: [0.5, 1]
 
 losses:
   baseline:
@@ -207,17 +208,14 @@ loss_function:
 
 # ---- Optimisation
 learning_rate: 0.01
-weight_decay: 0.00003
+weight_decay: 0.01
 mixed_precision: true
 max_gradient_norm: 12
 freeze_batch_norm_at: 0.75  # the part of the run after which batch norm, if any, keeps its statistics
 optimizer:
-  _target_: torch.optim.SGD
+  _target_: levelseg.training.Muon
   params: "$@network.parameters()"
   lr: "@learning_rate"
-  momentum: 0.99
-  nesterov: true
-  fused: true
   weight_decay: "@weight_decay"
 lr_decay:
   _target_: levelseg.training.PolynomialDecay

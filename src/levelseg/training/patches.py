@@ -86,8 +86,12 @@ class Patches(Dataset[Batch]):
 
     def _batch(self, step: int, indices: range, transform: Compose, device: torch.device) -> Batch:
         size = self.shapes(np.random.default_rng([self.seed, 2, step])) if self.shapes else None
-        where = {"patch_size": size, "device": device if device.type == "cuda" else "cpu"}
-        samples = [self._sample(step * self.batch_size + index, transform, where) for index in indices]
+        extra = {
+            "patch_size": size,
+            "case_count": len(self.cases),
+            "device": device if device.type == "cuda" else "cpu",
+        }
+        samples = [self._sample(step * self.batch_size + index, transform, extra) for index in indices]
         return {
             key: torch.stack([torch.as_tensor(sample[key]).as_subclass(Tensor) for sample in samples]).to(device)
             for key in ("image", "label")
