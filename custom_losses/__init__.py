@@ -2,8 +2,20 @@
 
 from .cross_entropy import CrossEntropyLoss
 from .dice import SoftDiceLoss
+from .distance_transform import signed_distance_mm
+from .edge_guided import EdgeGuidedLoss
 from .geodesic_active_contour import GeodesicActiveContourLoss
 from .level_set import LevelSetLoss
+from .signed_distance import SignedDistanceLoss
 from .weighted_sum import WeightedSumLoss
 
-__all__ = ["CrossEntropyLoss", "GeodesicActiveContourLoss", "LevelSetLoss", "SoftDiceLoss", "WeightedSumLoss"]
+__all__ = [
+    "CrossEntropyLoss",
+    "EdgeGuidedLoss",
+    "GeodesicActiveContourLoss",
+    "LevelSetLoss",
+    "SignedDistanceLoss",
+    "SoftDiceLoss",
+    "WeightedSumLoss",
+    "signed_distance_mm",
+]

@@ -1,6 +1,6 @@
 """MONAI's usual options, for losses that compare probabilities with a one-hot label."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 
 import torch
@@ -9,6 +9,8 @@ from torch import Tensor, nn
 
 class ProbabilityLoss(nn.Module):
     """Base class. A subclass gives `compare`; this one activates and encodes."""
+
+    reads_image = False
 
     def __init__(
         self, include_background: bool, to_onehot_y: bool, sigmoid: bool, softmax: bool, reduction: str
@@ -24,18 +26,18 @@ class ProbabilityLoss(nn.Module):
         self.softmax = softmax
         self.reduction = reduction
 
-    def forward(self, input: Tensor, target: Tensor) -> Tensor:
+    def forward(self, input: Tensor, target: Tensor, image: Tensor | None = None) -> Tensor:
         """`input` is (B, C, H, W[, D]); `target` the same, or (B, 1, ...) with `to_onehot_y`."""
         if input.ndim not in (4, 5):
             raise ValueError(f"input must be (B, C, H, W) or (B, C, H, W, D), but is {tuple(input.shape)}")
         with full_precision(input) as input:
-            return self.from_probabilities(self._activate(input), self._encode(target, input))
+            return self.from_probabilities(self._activate(input), self._encode(target, input), image)
 
-    def from_probabilities(self, probability: Tensor, label: Tensor) -> Tensor:
+    def from_probabilities(self, probability: Tensor, label: Tensor, image: Tensor | None = None) -> Tensor:
         """For a caller that has activated and encoded already, so that several losses can share that work."""
         if not self.include_background and probability.shape[1] > 1:
             probability, label = probability[:, 1:], label[:, 1:]
-        return self.compare(probability, label)
+        return self.compare(probability, label, *[image] * self.reads_image)
 
     def compare(self, probability: Tensor, label: Tensor) -> Tensor:
         raise NotImplementedError
@@ -64,6 +66,19 @@ def full_precision(input: Tensor) -> Iterator[Tensor]:
     """A sum over a patch overflows half precision."""
     with nullcontext() if input.is_meta else torch.autocast(input.device.type, enabled=False):
         yield input.to(torch.promote_types(input.dtype, torch.float32))
+
+
+def checked_spacing(spacing_mm: Sequence[float]) -> tuple[float, ...]:
+    if len(spacing_mm) not in (2, 3) or min(spacing_mm) <= 0:
+        raise ValueError(f"spacing_mm must be two or three lengths above 0, but is {spacing_mm}")
+    return tuple(map(float, spacing_mm))
+
+
+def require_axes(spacing_mm: Sequence[float], input: Tensor) -> None:
+    if len(spacing_mm) != input.ndim - 2:
+        raise ValueError(
+            f"spacing_mm must have a length for each axis of {tuple(input.shape[2:])}, but is {spacing_mm}"
+        )
 
 
 def one_hot(target: Tensor, like: Tensor) -> Tensor:

@@ -18,11 +18,15 @@ PADDING_MODES = {"zeros": "constant", "replicate": "replicate", "reflect": "refl
 PIECE_VOXELS = 2**18
 
 
-def sobel_length(images: Tensor, padding_mode: str, epsilon: float) -> Tensor:
-    """sqrt(Σ S(images)² + epsilon) for (B, C, *spatial). Each S is [1, 0, −1] on one axis, and [1, 2, 1] on others."""
+def sobel_length(images: Tensor, padding_mode: str, epsilon: float, scales: Sequence[float] | None = None) -> Tensor:
+    """sqrt(Σ (scale · S(images))² + epsilon) for (B, C, *spatial), with a scale for each axis that is 1 by default.
+
+    Each S is [1, 0, −1] on one axis, and [1, 2, 1] on the others.
+    """
     padded = functional.pad(images, (1, 1) * (images.ndim - 2), PADDING_MODES[padding_mode]).contiguous()
     shifts = [math.prod(padded.shape[axis + 1 :]) for axis in range(2, padded.ndim)]
-    length = _Length.apply(padded.view(-1), shifts, epsilon).view(padded.shape)
+    weights = [scale**2 for scale in scales or [1] * len(shifts)]
+    length = _Length.apply(padded.view(-1), shifts, weights, epsilon).view(padded.shape)
     return length[(..., *map(slice, images.shape[2:]))]
 
 
@@ -35,27 +39,29 @@ class _Length(torch.autograd.Function):
     """Each value stands at the first corner of its 3×3×3 block. Those whose block wraps round mean nothing."""
 
     @staticmethod
-    def forward(context: Any, values: Tensor, shifts: Sequence[int], epsilon: float) -> Tensor:
+    def forward(
+        context: Any, values: Tensor, shifts: Sequence[int], weights: Sequence[float], epsilon: float
+    ) -> Tensor:
         length = torch.empty_like(values)
         for piece, reads in _pieces(values, shifts):
-            first, *others = _responses(values[reads], shifts)
-            squares = first.square_().add_(epsilon)
-            for response in others:
-                squares.addcmul_(response, response)
+            squares = values.new_full((piece.stop - piece.start,), epsilon)
+            for response, weight in zip(_responses(values[reads], shifts), weights, strict=True):
+                squares.addcmul_(response, response, value=weight)
             length[piece] = squares.sqrt_()
         length[len(values) - 2 * sum(shifts) :] = 0
         context.save_for_backward(values, length)
-        context.shifts = shifts
+        context.shifts, context.weights = shifts, weights
         return length
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None, None]:
         (values, length), shifts = context.saved_tensors, context.shifts
         total = torch.zeros_like(values)
         for piece, reads in _pieces(values, shifts):
             scale = gradient[piece] / length[piece]
-            total[reads] += _transposed([each.mul_(scale) for each in _responses(values[reads], shifts)], shifts)
-        return total, None, None
+            pairs = zip(_responses(values[reads], shifts), context.weights, strict=True)
+            total[reads] += _transposed([each.mul_(scale * weight) for each, weight in pairs], shifts)
+        return total, None, None, None
 
 
 def _pieces(values: Tensor, shifts: Sequence[int]) -> Iterator[tuple[slice, slice]]:

@@ -11,7 +11,8 @@ from .probability import ProbabilityLoss, full_precision, one_hot
 class WeightedSumLoss(nn.Module):
     """Σ weight · loss(input, target). A loss with no weight listed counts once.
 
-    Our losses share one softmax and one one-hot label, where they ask for both.
+    Our losses share one softmax and one one-hot label, where they ask for both. A loss whose `reads_image` is true
+    also gets the image.
 
     Args:
         ramps: for any loss, the two points of a run, from 0 to 1, between which its weight rises from nothing.
@@ -19,6 +20,7 @@ class WeightedSumLoss(nn.Module):
     """
 
     progress: Tensor
+    reads_image = True
 
     def __init__(
         self,
@@ -46,15 +48,18 @@ class WeightedSumLoss(nn.Module):
     def set_progress(self, progress: float) -> None:
         self.progress.fill_(progress)
 
-    def terms(self, input: Tensor, target: Tensor) -> dict[str, Tensor]:
+    def terms(self, input: Tensor, target: Tensor, image: Tensor | None = None) -> dict[str, Tensor]:
         """Each weighted term by name, on the device of `input`. Ramps are left out, so that a term's curve is fair."""
         shared = {}
         if self._sharing and input.shape[1] > 1:
             with full_precision(input) as scores:
                 probability, label = scores.softmax(1), one_hot(target, scores)
-                shared = {name: loss.from_probabilities(probability, label) for name, loss in self._sharing.items()}
+                shared = {
+                    name: loss.from_probabilities(probability, label, image) for name, loss in self._sharing.items()
+                }
         return {
-            name: self.weights[name] * (shared[name] if name in shared else loss(input, target))
+            name: self.weights[name]
+            * (shared[name] if name in shared else loss(input, target, *[image] * _reads_image(loss)))
             for name, loss in self.losses.items()
         }
 
@@ -66,8 +71,12 @@ class WeightedSumLoss(nn.Module):
         first, *others = (term * shares[name] if name in shares else term for name, term in terms.items())
         return sum(others, first)
 
-    def forward(self, input: Tensor, target: Tensor) -> Tensor:
-        return self.total(self.terms(input, target))
+    def forward(self, input: Tensor, target: Tensor, image: Tensor | None = None) -> Tensor:
+        return self.total(self.terms(input, target, image))
+
+
+def _reads_image(loss: nn.Module) -> bool:
+    return bool(getattr(loss, "reads_image", False))
 
 
 def _can_share(loss: ProbabilityLoss) -> bool:
