@@ -25,7 +25,7 @@ def compare_dice(run: Path, cases: Sequence[Path]) -> None:
     segmenters = {name: Segmenter.load(run, **settings) for name, settings in ways.items()}
     scheme, scores = segmenters["sweep"].label_scheme, []
     for case in cases:
-        truth = read_labels(case / "segmentation.nii.gz", scheme).array
+        truth = read_labels(case / "segmentation.nii.gz", scheme)
         rows = [score_case("", way(case / "imaging.nii.gz").array, truth, scheme, False) for way in segmenters.values()]
         scores.append([[row[region] for region in REGIONS] for row in rows])
         pairs = (f"{name} {whole:.3f}, {tumour:.3f}" for name, (whole, tumour) in zip(ways, scores[-1], strict=True))

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import ndimage
 
 from levelseg.files import atomic_folder
+from levelseg.imaging.grid import bounding_box
 from levelseg.phantoms import Phantom, paint_scan
 
 
@@ -22,6 +23,17 @@ def paint(label_file: Path, folder: Path, seed: int, anatomy: str = "") -> Path:
         with atomic_folder(folder) as unfinished:
             Phantom(paint_scan(label, image.affine, seed), label, image.affine).save(unfinished)  # type: ignore[attr-defined]
     return folder
+
+
+def displaced(label: np.ndarray, spacing_mm: np.ndarray, deviation_mm: float, seed: int) -> np.ndarray:
+    """Each voxel takes the label from a little way off, in a direction that changes smoothly."""
+    random, box, copy = np.random.default_rng(seed), bounding_box(label, margin_voxels=4), np.copy(label)
+    places = np.indices(copy[box].shape, np.float32)
+    for place, step_mm in zip(places, spacing_mm, strict=True):
+        field = random.normal(0, deviation_mm / step_mm, (12, 12, 12)).astype(np.float32)
+        place += ndimage.zoom(field, np.divide(place.shape, 12), order=1)
+    copy[box] = ndimage.map_coordinates(label[box], places, order=0, mode="nearest")
+    return copy
 
 
 def _moved(label: np.ndarray, spacing_mm: np.ndarray, distance_mm: float, is_copy: bool) -> np.ndarray:

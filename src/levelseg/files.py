@@ -6,7 +6,8 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Iterable, Iterator, Mapping
+from codecs import BOM_UTF8
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -93,10 +94,10 @@ def read_json(path: Path) -> Any:
         raise InputError(path, f"is not valid JSON: {error}") from error
 
 
-def write_csv(path: Path, rows: Iterable[Mapping[str, Any]]) -> None:
+def write_csv(path: Path, rows: Iterable[Mapping[str, Any]], first_columns: Sequence[str] = ()) -> None:
     """Text that a spreadsheet would run as a formula gets an apostrophe in front, which `read_csv` takes off."""
-    table = [{column: _cell(value) for column, value in row.items()} for row in rows]
-    columns = dict.fromkeys(column for row in table for column in row)
+    table = [{_cell(column): _cell(value) for column, value in row.items()} for row in rows]
+    columns = dict.fromkeys(column for row in (first_columns, *table) for column in row)
     with atomic(path) as partial, partial.open("w", newline="", encoding="utf-8", errors="backslashreplace") as stream:
         writer = csv.DictWriter(stream, list(columns))
         writer.writeheader()
@@ -107,7 +108,14 @@ def read_csv(path: Path) -> list[dict[str, str]]:
     """Read a table that `write_csv` wrote."""
     with path.open(newline="", encoding="utf-8-sig") as stream:
         rows = csv.DictReader(stream, restval="", restkey="extra")
-        return [{column: str(cell).removeprefix("'") for column, cell in row.items()} for row in rows]
+        return [{column.removeprefix("'"): str(cell).removeprefix("'") for column, cell in row.items()} for row in rows]
+
+
+def read_own_csv(path: Path, first_columns: Sequence[str]) -> list[dict[str, str]]:
+    """A table that is about to be replaced, which must be ours if it is there."""
+    if path.exists() and not path.read_bytes().removeprefix(BOM_UTF8).startswith(",".join(first_columns).encode()):
+        raise UsageError(f"{path}: is not as levelseg wrote it, and would be replaced; move it away")
+    return read_csv(path) if path.exists() else []
 
 
 def file_digest(path: Path) -> str:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 from levelseg.errors import UsageError
 
+DEFAULT_TOLERANCE_MM = 1.0
+
 
 @dataclass(frozen=True)
 class LabelScheme:
@@ -15,12 +17,20 @@ class LabelScheme:
         regions: the unions of classes that are scored. By default, each foreground class alone.
         label_map: values in label files, and the class values that they become.
         dicom_codes: for any class, its `category` and `type` in a DICOM SEG, each as [value, scheme, meaning].
+        lesions: the classes whose connected parts are counted and measured one by one.
+        paired: the classes that have a left and a right.
+        tolerances_mm: for any region, how near a surface must lie to count in its surface Dice.
+
+    The last four may name classes and regions that are absent, so that an overlay need only change the labels.
     """
 
     labels: Mapping[str, int]
     regions: Mapping[str, Sequence[str]] | None = None
     label_map: Mapping[int, int] = field(default_factory=dict)
     dicom_codes: Mapping[str, Mapping[str, Sequence[str]]] = field(default_factory=dict)
+    lesions: Sequence[str] = field(default_factory=list)
+    paired: Sequence[str] = field(default_factory=list)
+    tolerances_mm: Mapping[str, float] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         values = list(self.labels.values())
@@ -35,6 +45,8 @@ class LabelScheme:
                 raise UsageError(
                     f"dicom_codes#{name} must give category and type as [value, scheme, meaning], but is {codes}"
                 )
+        if not all(isinstance(mm, int | float) and mm >= 0 for mm in self.tolerances_mm.values()):
+            raise UsageError(f"tolerances_mm must give each region a length, but is {dict(self.tolerances_mm)}")
         # JSON keeps keys as text.
         mapping = {str(source): target for source, target in self.label_map.items()}
         if not all(source.removeprefix("-").isdecimal() and target in values for source, target in mapping.items()):
@@ -45,6 +57,13 @@ class LabelScheme:
     def names(self) -> list[str]:
         """The classes in the order of their values."""
         return sorted(self.labels, key=self.labels.__getitem__)
+
+    @property
+    def lesion_names(self) -> list[str]:
+        return [name for name in self.names[1:] if name in self.lesions]
+
+    def tolerance_mm(self, region: str) -> float:
+        return self.tolerances_mm.get(region, DEFAULT_TOLERANCE_MM)
 
     @property
     def region_values(self) -> dict[str, list[int]]:

@@ -1,7 +1,7 @@
 """The files of a run folder."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from levelseg.errors import InputError, UsageError
 from levelseg.files import read_csv, read_json
@@ -28,7 +28,7 @@ class Run:
         self.validation = self.root / "validation"
 
     @classmethod
-    def open(cls, root: Path | str) -> "Run":
+    def open(cls, root: Path | str) -> Self:
         """A run that has weights, in a format that this version reads."""
         run = cls(root)
         if not run.record_file.is_file():

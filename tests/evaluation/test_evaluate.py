@@ -37,7 +37,14 @@ def test_the_challenges_dice_by_hand(tmp_path):
     rows = read_csv(tmp_path / "out" / "cases.csv")
     scores = [[float(row[f"dice_{name}"]) for name in ("kidney_and_tumour", "tumour", "kidney")] for row in rows]
     np.testing.assert_allclose(scores, [[8 / 10, 2 / 3, 4 / 7], [0, 1, 0]], atol=1e-6)
-    assert read_json(tmp_path / "out" / "summary.json")["mean"]["dice_mean"] == pytest.approx((0.4 + 5 / 6) / 2)
+    summary = read_json(tmp_path / "out" / "summary.json")
+    assert summary["mean"]["dice_mean"] == pytest.approx((0.4 + 2 / 3) / 2)
+    assert summary["mean_with_empty"]["dice_mean"] == pytest.approx((0.4 + 5 / 6) / 2)
+    assert summary["empty"]["tumour"] == {"in_both": 1, "in_truth": 0, "in_prediction": 0}
+    assert summary["empty"]["kidney_and_tumour"]["in_prediction"] == 1
+    assert [rows[1][f"{metric}_tumour"] for metric in ("surface_dice", "iou", "hd95_mm")] == ["1", "1", ""]
+    assert [rows[1][f"{metric}_kidney_and_tumour"] for metric in ("surface_dice", "hd95_mm")] == ["0", ""]
+    assert (float(rows[0]["iou_tumour"]), float(rows[0]["volume_error_ml_tumour"])) == (0.5, -0.192)
 
 
 def test_a_missing_or_misplaced_mask_is_an_error(tmp_path, capsys):

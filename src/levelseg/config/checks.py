@@ -64,7 +64,7 @@ def check_ranges(config: Mapping[str, Any]) -> None:
         numbers = all(type(each) in (int, float) for each in (value if isinstance(value, list) else [value]))
         if numbers and key.endswith("prob") and not (isinstance(value, int | float) and 0 <= value <= 1):
             raise UsageError(f"{key} must be a probability from 0 to 1, but is {value}")
-        if numbers and key == "window_hu" and not (len(value) == 2 and value[0] < value[1]):
+        if numbers and key.endswith("window_hu") and not (len(value) == 2 and value[0] < value[1]):
             raise UsageError(f"{key} must be [low, high], but is {value}")
         if numbers and key == "std_hu" and value <= 0:
             raise UsageError(f"{key} must be above 0, but is {value}")

@@ -8,5 +8,8 @@ def dice(prediction: Any, truth: Any) -> float:
 
     Two empty masks score 1, and one empty mask scores 0.
     """
-    total = float(prediction.sum()) + float(truth.sum())
-    return 2 * float((prediction * truth).sum()) / total if total else 1.0
+    return dice_of_counts(float((prediction * truth).sum()), float(prediction.sum()), float(truth.sum()))
+
+
+def dice_of_counts(shared: float, predicted: float, true: float) -> float:
+    return 2 * shared / (predicted + true) if predicted + true else 1.0

@@ -41,7 +41,7 @@ def _score(name: str, prediction: Path, label: Path, scheme: LabelScheme) -> dic
     receipt = read_receipt(prediction)
     seen = receipt is not None and receipt.findings["training_case"]
     edited = receipt is not None and not is_uncorrected(prediction)
-    return score_case(name, found.array, expected.array, scheme, seen, edited)
+    return score_case(name, found.array, expected, scheme, seen, edited)
 
 
 def _scheme_of(masks: list[Path]) -> LabelScheme:

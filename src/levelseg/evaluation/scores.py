@@ -8,77 +8,132 @@ from typing import Any
 
 import numpy as np
 
-from levelseg.evaluation.dice import dice
+from levelseg.evaluation.metrics import score_masks
 from levelseg.files import read_csv, write_csv, write_json
-from levelseg.imaging.grid import bounding_box
+from levelseg.imaging import Volume
 from levelseg.labels import LabelScheme
 from levelseg.terminal import count, say
 
 FORMAT = 1
 SWEPT = "swept_"
+AVERAGED = ("dice", "iou", "surface_dice", "hd95_mm", "mean_distance_mm", "volume_error_ml")
+# Whether the truth, and the prediction, hold any of a region.
+EMPTY = {"in_both": (False, False), "in_truth": (False, True), "in_prediction": (True, False)}
+
+Row = dict[str, Any]
 
 
 def score_case(
-    name: str, prediction: np.ndarray, truth: np.ndarray, scheme: LabelScheme, seen: bool, edited: bool = False
-) -> dict[str, Any]:
-    """Dice for each region, their mean, and then Dice for each class that is no region."""
-    box = bounding_box(prediction | truth) or (slice(0),) * truth.ndim
-    prediction, truth = prediction[box], truth[box]
-
-    def score(values: list[int]) -> float:
-        return dice(np.isin(prediction, values), np.isin(truth, values))
-
-    regions = {f"dice_{region}": score(values) for region, values in scheme.region_values.items()}
-    classes = {f"dice_{name}": score([value]) for value, name in enumerate(scheme.names) if value}
-    classes = {column: value for column, value in classes.items() if column not in regions}
-    marks = {"training_case": seen, "edited": edited}
-    return {"case": name, **regions, "dice_mean": statistics.fmean(regions.values()), **classes, **marks}
+    name: str, prediction: np.ndarray, truth: Volume, scheme: LabelScheme, seen: bool, edited: bool = False
+) -> Row:
+    scores = score_masks(prediction, truth.array, truth.grid, scheme)
+    return {"case": name, **scores, "training_case": seen, "edited": edited}
 
 
-def as_swept(row: dict[str, Any]) -> dict[str, float]:
+def as_swept(row: Row) -> dict[str, float]:
     return {f"{SWEPT}{column}": score for column, score in row.items() if column.startswith("dice_")}
 
 
-def read_scores(folder: Path) -> list[dict[str, Any]]:
+def read_scores(folder: Path) -> list[Row]:
     """The rows that `write_scores` was given."""
-    rows = read_csv(folder / "cases.csv")
     return [
-        {column: cell if column == "case" else json.loads(cell.lower()) for column, cell in row.items() if cell}
-        for row in rows
+        {column: cell if column == "case" else json.loads(cell.lower() or "null") for column, cell in row.items()}
+        for row in read_csv(folder / "cases.csv")
     ]
 
 
-def write_scores(rows: Sequence[dict[str, Any]], output_dir: Path, chosen_on_cases: bool = False) -> dict[str, Any]:
+def holds(row: Row, part: str) -> tuple[bool, bool]:
+    """Whether the truth, and the prediction, hold any of a region or class."""
+    return bool(row[f"true_ml_{part}"]), bool(row[f"predicted_ml_{part}"])
+
+
+def cases_with(part: str, rows: Sequence[Row]) -> set[str]:
+    """Only these count towards a mean, so that masks which are all empty do not raise it."""
+    return {row["case"] for row in rows if any(holds(row, part))}
+
+
+def mean_scores(rows: Sequence[Row], among: Sequence[Row] = ()) -> Row:
+    """A mean over no case is None. Volume errors are averaged without their signs.
+
+    `among` holds the rows of all that is to be compared, whose means must be over the same cases.
+    """
+    means: Row = {}
+    for part in _parts(rows[0], "true_ml_"):
+        counted = cases_with(part, among or rows)
+        for column in {f"{metric}_{part}" for metric in AVERAGED} & set(rows[0]):
+            means[column] = _mean([row[column] for row in rows if row["case"] in counted])
+    means["dice_mean"] = _mean([means[f"dice_{region}"] for region in _parts(rows[0], "iou_")])
+    return {column: means[column] for column in rows[0] if column in means}
+
+
+def write_scores(rows: Sequence[Row], output_dir: Path, chosen_on_cases: bool = False) -> Row:
     """Write both files, tell the means, and give the summary."""
-    means = {column: statistics.fmean(row[column] for row in rows) for column in rows[0] if column.startswith("dice_")}
-    summary: dict[str, Any] = {
+    summary = summarise(rows, chosen_on_cases)
+    write_csv(output_dir / "cases.csv", rows)
+    write_json(output_dir / "summary.json", summary)
+    _tell(summary)
+    return summary
+
+
+def summarise(rows: Sequence[Row], chosen_on_cases: bool = False) -> Row:
+    regions = _parts(rows[0], "iou_")
+    summary: Row = {
         "format": FORMAT,
         "cases": len(rows),
         "training_cases": sum(row["training_case"] for row in rows),
         "edited_masks": sum(row["edited"] for row in rows),
         "weights_chosen_on_these_cases": chosen_on_cases,
-        "mean": means,
+        "mean": mean_scores(rows),
+        "mean_with_empty": _plain_means(rows, ("dice_", "surface_dice_")),
+        "empty": {
+            region: {kind: sum(holds(row, region) == held for row in rows) for kind, held in EMPTY.items()}
+            for region in regions
+        },
+        "lesions": {column: sum(row[column] for row in rows) for column in rows[0] if column.startswith("lesions_")},
     }
-    if any(column.startswith(SWEPT) for row in rows for column in row):
-        summary["mean_swept"] = swept = {
-            name: statistics.fmean(row.get(SWEPT + name, row[name]) for row in rows) for name in means
-        }
-    write_csv(output_dir / "cases.csv", rows)
-    write_json(output_dir / "summary.json", summary)
-    scores = ", ".join(f"{column.removeprefix('dice_')} {mean:.3f}" for column, mean in means.items())
-    say(f"Dice over {count(len(rows), 'case')}: {scores}")
-    if "mean_swept" in summary:
-        gains = ", ".join(f"{column.removeprefix('dice_')} {swept[column] - means[column]:+.3f}" for column in means)
-        say(f"A full sweep differs by: {gains}")
-    if warning := caveat(summary):
-        say(warning)
+    if any(row.get(f"{SWEPT}dice_mean") is not None for row in rows):
+        swept = [row | {name.removeprefix(SWEPT): row[name] for name in row if row[name] is not None} for row in rows]
+        summary["mean_swept"] = _plain_means(swept, ("dice_",))
     return summary
 
 
-def caveat(summary: dict[str, Any]) -> str:
+def caveat(summary: Row) -> str:
     """Why these scores flatter the model, if they do."""
     if summary["edited_masks"]:
         return f"Not the model's score: {summary['edited_masks']} of these masks were edited after it wrote them."
     if summary["training_cases"]:
         return f"Not a held-out score: the model was trained on {summary['training_cases']} of these cases."
     return "Not a held-out score: the weights were chosen on these cases." * summary["weights_chosen_on_these_cases"]
+
+
+def _parts(row: Row, prefix: str) -> list[str]:
+    return [column.removeprefix(prefix) for column in row if column.startswith(prefix)]
+
+
+def _mean(scores: Sequence[float | None]) -> float | None:
+    known = [abs(score) for score in scores if score is not None]
+    return statistics.fmean(known) if known else None
+
+
+def _plain_means(rows: Sequence[Row], prefixes: tuple[str, ...]) -> Row:
+    return {column: _mean([row[column] for row in rows]) for column in rows[0] if column.startswith(prefixes)}
+
+
+def _tell(summary: Row) -> None:
+    say(f"Dice over {count(summary['cases'], 'case')}: {_listed(summary['mean'], 'dice_', '.3f')}")
+    say(f"Surface Dice: {_listed(summary['mean'], 'surface_dice_', '.3f')}")
+    for region, kinds in summary["empty"].items():
+        if kinds["in_both"]:
+            say(f"The means leave out {count(kinds['in_both'], 'case')} where neither mask holds {region}")
+    if summary["lesions"]:
+        say(f"Lesions: {_listed(summary['lesions'], 'lesions_', 'd')}")
+    if swept := summary.get("mean_swept"):
+        gains = {column: mean - summary["mean_with_empty"][column] for column, mean in swept.items()}
+        say(f"A full sweep differs by: {_listed(gains, 'dice_', '+.3f')}")
+    if warning := caveat(summary):
+        say(warning)
+
+
+def _listed(values: Row, prefix: str, style: str) -> str:
+    chosen = {name.removeprefix(prefix): value for name, value in values.items() if name.startswith(prefix)}
+    return ", ".join(f"{name} {'none' if value is None else format(value, style)}" for name, value in chosen.items())

@@ -111,5 +111,12 @@ def bounding_box(mask: np.ndarray, margin_voxels: int = 0) -> Box | None:
     return tuple(box)
 
 
+def joint_box(*masks: np.ndarray) -> Box:
+    """The smallest block that holds every non-zero voxel of them all. It is empty if there is none."""
+    boxes = [box for mask in masks if (box := bounding_box(mask))] or [(slice(0, 0),) * masks[0].ndim]
+    sides = zip(*boxes, strict=True)
+    return tuple(slice(min(side.start for side in each), max(side.stop for side in each)) for each in sides)
+
+
 def format_sizes(sizes: Sequence[float] | np.ndarray) -> str:
     return "×".join(str(size) if isinstance(size, int | np.integer) else f"{size:.3g}" for size in sizes)

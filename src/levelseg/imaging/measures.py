@@ -4,7 +4,7 @@ from typing import TypedDict
 
 import numpy as np
 
-from levelseg.imaging.grid import bounding_box
+from levelseg.imaging.grid import joint_box
 from levelseg.imaging.reading import Volume
 from levelseg.labels import LabelScheme
 
@@ -17,7 +17,7 @@ class Measure(TypedDict):
 
 
 def measure_classes(scan: Volume, mask: np.ndarray, scheme: LabelScheme) -> dict[str, Measure]:
-    box = bounding_box(mask) or (slice(0),) * mask.ndim
+    box = joint_box(mask)
     measures = {}
     for value, name in enumerate(scheme.names[1:], start=1):
         inside = scan.array[box][mask[box] == value]

@@ -29,7 +29,7 @@ def score_run(run: Run, cases: Sequence[Case], device: torch.device, chosen_on_c
             mask = segmenter(case.image)
             output = run.validation_mask(case.name)
             write_with_receipt(output, mask.encode(output.name), mask, origin_of(mask.source, model))
-            truth = read_labels(case.label, segmenter.label_scheme, on=mask.source).array
+            truth = read_labels(case.label, segmenter.label_scheme, on=mask.source)
             row = score_case(case.name, mask.array, truth, mask.label_scheme, mask.is_training_case)
             if sweeper:
                 swept = sweeper(case.image) if mask.mode == "located" else mask
