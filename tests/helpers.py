@@ -1,5 +1,6 @@
 """What tests of several parts need."""
 
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -45,6 +46,19 @@ def weights(run):
 def assert_same_training(one, other):
     torch.testing.assert_close(weights(one), weights(other), rtol=0, atol=0)
     assert Run(one).history() == Run(other).history()
+    assert torch.load(Run(one).checkpoint)["history"] == torch.load(Run(other).checkpoint)["history"]
+
+
+def signal_at(patch, owner, method, call, number=signal.SIGTERM):
+    original, calls = getattr(owner, method), []
+
+    def signalling(*arguments):
+        calls.append(None)
+        if len(calls) == call:
+            signal.raise_signal(number)
+        return original(*arguments)
+
+    patch.setattr(owner, method, signalling)
 
 
 def bundle_command(*words, **settings):

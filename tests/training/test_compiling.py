@@ -13,7 +13,7 @@ CUDA, CPU = torch.device("cuda"), torch.device("cpu")
     ("when", "device", "length", "expected"),
     [
         ("auto", CUDA, {"steps": 50000}, True),
-        ("auto", CUDA, {"seconds": 600}, True),
+        ("auto", CUDA, {"seconds": 3600}, True),
         ("auto", CUDA, {"steps": 100}, False),
         (True, CUDA, {"steps": 100}, True),
         (False, CUDA, {"steps": 50000}, False),
@@ -52,11 +52,12 @@ def test_training_goes_on_where_compiling_fails(monkeypatch, capsys):
     assert capsys.readouterr().out.count("without torch.compile") == 1
 
 
-def test_the_recipes_losses_make_one_graph():
-    step = build([CONFIGS / "train.yaml", CONFIGS / "small.yaml", TINY], {}, "train#step")
+@pytest.mark.parametrize("loss", ["lsf_gac", "distance_edge"])
+def test_the_recipes_losses_make_one_graph(loss):
+    step = build([CONFIGS / "train.yaml", CONFIGS / "small.yaml", TINY], {"loss": loss}, "train#step")
     outputs, labels = (
         [torch.randn(2, 3, side, side, side) for side in (8, 4)],
         torch.randint(3, (2, 1, 8, 8, 8)).float(),
     )
     compiled = torch.compile(step._losses, fullgraph=True, backend="eager")
-    torch.testing.assert_close(compiled(outputs, labels), step._losses(outputs, labels))
+    torch.testing.assert_close(compiled(outputs, labels, labels), step._losses(outputs, labels, labels))

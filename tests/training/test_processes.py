@@ -9,7 +9,8 @@ import torch
 
 from levelseg.files import read_csv, read_json
 from levelseg.runs import Run
-from tests.helpers import TINY, assert_same_training, levelseg, only_error, train
+from levelseg.training import Step
+from tests.helpers import TINY, assert_same_training, levelseg, only_error, signal_at, train
 
 SPY = """
 import os, signal, torch
@@ -20,8 +21,8 @@ from levelseg.training import Step, Validator
 rank, folder = os.environ["RANK"], Path(os.environ["SPY"])
 call, score = Step.__call__, Validator._score
 
-def step(self, batch):
-    terms = call(self, batch)
+def step(self, batch, *rest):
+    terms = call(self, batch, *rest)
     with open(folder / f"steps_{rank}", "a") as log:
         print(batch["image"].double().sum().item(), file=log)
     if rank == "1" and len((folder / "steps_1").read_text().split()) == int(os.environ["STOP"]):
@@ -44,6 +45,7 @@ raise SystemExit(main())
 """
 LAUNCHER = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1"]
 OPTIONS = ["--batch_size", 2, "--loss", "baseline"]
+EVERYTHING = ["--compile", "true", "--varied_shape_prob", 0.5, "--localiser_steps", 20]
 
 
 def torchrun(data, folder, monkeypatch, *options, stop=0):
@@ -124,13 +126,31 @@ def test_cross_validation_refuses_an_empty_fold_before_any_work(data, tmp_path, 
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("options", [[], ["--norm", "instance", "--num_workers", 0], ["--compile", "true"]])
+@pytest.mark.parametrize("options", [[], ["--norm", "instance", "--num_workers", 0], ["--compile", "true"], EVERYTHING])
 def test_a_gpu_learns_and_its_run_segments_on_a_cpu(data, tmp_path, options, capsys):
     length = ["--max_epochs", 4, "--steps_per_epoch", 100]
     assert train(data, tmp_path / "run", "--device", "cuda", *length, *options) == 0
     assert "without torch.compile" not in capsys.readouterr().out
     assert read_json(tmp_path / "run" / "validation" / "summary.json")["mean"]["dice_kidney_and_tumour"] > 0.6
     assert levelseg("segment", tmp_path / "run", data, tmp_path / "out", "--device", "cpu") == 0
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("devices", [("cuda", "cpu"), ("cpu", "cuda")])
+def test_a_run_goes_on_on_another_device(data, tmp_path, monkeypatch, devices):
+    with monkeypatch.context() as patch:
+        signal_at(patch, Step, "_coarse_loss", 4)
+        assert train(data, tmp_path / "run", "--device", devices[0]) == 143
+    assert train(data, tmp_path / "run", "--device", devices[1]) == 0
+    assert [row["step"] for row in Run(tmp_path / "run").history()] == [3, 6]
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(torch.cuda.device_count() < 2, reason="there are not two GPUs")
+def test_two_gpus_keep_equal_weights(data, tmp_path, monkeypatch):
+    result = torchrun(data, tmp_path, monkeypatch, "--recipe", "multi_gpu_train", "--device", "cuda", *EVERYTHING)
+    assert result.returncode == 0, result.stderr
+    torch.testing.assert_close(*(torch.load(tmp_path / f"weights_{rank}", "cpu") for rank in (0, 1)), rtol=0, atol=0)
 
 
 LEAVING = """

@@ -11,9 +11,10 @@ import time
 import pytest
 import torch
 
+from levelseg.networks import winograd
 from levelseg.runs import Run
 from levelseg.training import Step, Validator
-from tests.helpers import assert_same_training, only_error, train, weights
+from tests.helpers import assert_same_training, only_error, signal_at, train, weights
 
 # Dropout, a localiser, a last epoch that is short, and epochs without validation.
 OPTIONS = ["--max_steps", 23, "--steps_per_epoch", 4, "--val_interval", 2, "--localiser_steps", 2]
@@ -25,18 +26,6 @@ def left_alone(data, tmp_path_factory):
     root = tmp_path_factory.mktemp("alone") / "run"
     assert train(data, root, *OPTIONS) == 0
     return root
-
-
-def signal_at(patch, owner, method, call, number=signal.SIGTERM):
-    original, calls = getattr(owner, method), []
-
-    def signalling(*arguments):
-        calls.append(None)
-        if len(calls) == call:
-            signal.raise_signal(number)
-        return original(*arguments)
-
-    patch.setattr(owner, method, signalling)
 
 
 @pytest.mark.parametrize(
@@ -60,6 +49,16 @@ def test_a_signal_saves_first(data, left_alone, tmp_path, monkeypatch, capsys, o
     assert (checkpoint["steps_done"], len(checkpoint["history"])) == saved
     assert train(data, tmp_path / "run", *OPTIONS) == 0
     assert_same_training(tmp_path / "run", left_alone)
+
+
+def test_winograds_threads_resume_exactly_too(data, tmp_path, monkeypatch):
+    monkeypatch.setattr("levelseg.devices._cpu_has_bfloat16", lambda: False)
+    options = ["--filters", "[24, 24, 24]", "--max_epochs", 1, "--batch_size", 1]
+    with monkeypatch.context() as patch:
+        signal_at(patch, winograd, "share_among_cores", 9)
+        assert train(data, tmp_path / "run", *options) == 143
+    assert train(data, tmp_path / "run", *options, "--num_workers", 2) == train(data, tmp_path / "alone", *options) == 0
+    assert_same_training(tmp_path / "run", tmp_path / "alone")
 
 
 def test_the_run_that_it_began_from_may_move_but_not_change(data, left_alone, tmp_path, monkeypatch, capsys):

@@ -38,6 +38,9 @@ gac#padding_mode: zeros
 gac#length_scaling: range
 gac_scale: 1
 gac_ramp: null
+# Early, since a run stops long before its last epoch.
+distance_ramp: [0.01, 0.05]
+edge_ramp: [0.03, 0.1]
 
 # The thesis stops near epoch 300 and gives no rule, so the patience is ours.
 early_stopping:

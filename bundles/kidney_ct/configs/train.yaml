@@ -28,6 +28,9 @@ val_interval: 10  # epochs
 # ---- Labels
 labels: {background: 0, kidney: 1, tumour: 2}
 regions: {kidney_and_tumour: [kidney, tumour], tumour: [tumour]}  # what is scored
+tolerances_mm: {kidney_and_tumour: 1.0331, tumour: 1.1498}  # of surface Dice, from KiTS23; 1 for any other region
+lesions: [tumour, tumor, cyst, lesion]  # any such labels are counted and measured one by one
+paired: [kidney]  # labels that have a left and a right
 label_map: {}  # other values in the label files, and what they become
 dicom_codes:  # for DICOM SEG; a label that is not listed is coded as tissue
   kidney: {category: ["91723000", SCT, Anatomical Structure], type: ["64033007", SCT, Kidney]}
@@ -38,6 +41,9 @@ label_scheme:
   regions: "@regions"
   label_map: "@label_map"
   dicom_codes: "@dicom_codes"
+  lesions: "@lesions"
+  paired: "@paired"
+  tolerances_mm: "@tolerances_mm"
 
 fold_rule:
   _target_: levelseg.data.FoldsByName
@@ -182,6 +188,23 @@ gac_weight: 0.000005
 gac_scale: "$3 * 160 * 160 * 80"
 # The part of the run over which that weight rises from nothing, or null. At the start it would favour an empty mask.
 gac_ramp: [0.5, 1]
+distance:
+  _target_: levelseg.custom_losses.SignedDistanceLoss
+  softmax: true
+  to_onehot_y: true
+  spacing_mm: "@spacing_mm"
+  band_mm: "$max(8, 1.25 * min(@spacing_mm))"
+  mm_per_logit: "$@distance#band_mm / 8"
+edge:
+  _target_: levelseg.custom_losses.EdgeGuidedLoss
+  softmax: true
+  to_onehot_y: true
+  spacing_mm: "@spacing_mm"
+  sigma_mm: 1
+distance_weight: 0.5
+edge_weight: 0.2
+distance_ramp: [0.1, 0.5]
+edge_ramp: [0.3, 0.7]  # later, as it would hold an early run at an empty mask
 
 losses:
   baseline:
@@ -200,6 +223,21 @@ losses:
       lsf: "@lsf"
       gac: {_target_: levelseg.custom_losses.GeodesicActiveContourLoss, softmax: true, to_onehot_y: true}
     weights: {lsf: "@lsf_weight", gac: "@gac_weight"}
+  distance:
+    _target_: levelseg.custom_losses.WeightedSumLoss
+    losses: {cross_entropy: "@cross_entropy", dice: "@dice", distance: "@distance"}
+    weights: {distance: "@distance_weight"}
+    ramps: {distance: "@distance_ramp"}
+  edge:
+    _target_: levelseg.custom_losses.WeightedSumLoss
+    losses: {cross_entropy: "@cross_entropy", dice: "@dice", edge: "@edge"}
+    weights: {edge: "@edge_weight"}
+    ramps: {edge: "@edge_ramp"}
+  distance_edge:
+    _target_: levelseg.custom_losses.WeightedSumLoss
+    losses: {cross_entropy: "@cross_entropy", dice: "@dice", distance: "@distance", edge: "@edge"}
+    weights: {distance: "@distance_weight", edge: "@edge_weight"}
+    ramps: {distance: "@distance_ramp", edge: "@edge_ramp"}
 loss_function:
   _target_: levelseg.config.choose
   key: loss
@@ -350,7 +388,11 @@ train:
     freeze_batch_norm_at: "@freeze_batch_norm_at"
     device: "@device"
     distributed: "@distributed"
-    compiler: {_target_: levelseg.training.Compiler, when: "@compile", patch_size: "@patch_size"}
+    compiler:
+      _target_: levelseg.training.Compiler
+      when: "@compile"
+      patch_size: "@patch_size"
+      graphs: "$not (@varied_shape_prob or @distributed)"
   handlers:
     - {_target_: levelseg.training.ProgressReport}
     - {_target_: levelseg.training.HistoryFiles}

@@ -4,6 +4,7 @@ torch would split every operation anew, and the data would pass from one core's 
 """
 
 import itertools
+import os
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -21,13 +22,14 @@ MOST_WORKERS = 8
 
 def share_among_cores(work: Callable[[Sequence[Item]], Result], items: Sequence[Item]) -> list[Result]:
     """Calls `work` on runs of the items at once, without gradients. The runs are the same in every call."""
-    workers, pool = _pool(torch.get_num_threads())
+    workers, pool = _pool(torch.get_num_threads(), os.getpid())
     ends = sorted({len(items) * number // workers for number in range(workers + 1)})
     return list(pool.map(torch.no_grad()(work), [items[start:stop] for start, stop in itertools.pairwise(ends)]))
 
 
 @cache
-def _pool(cores: int) -> tuple[int, ThreadPoolExecutor]:
+def _pool(cores: int, process: int) -> tuple[int, ThreadPoolExecutor]:
+    """A forked process has none of its parent's threads, so it gets a pool of its own."""
     workers = min(cores, MOST_WORKERS)
     pool, all_have_started = ThreadPoolExecutor(workers), threading.Barrier(workers)
 

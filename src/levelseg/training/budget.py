@@ -1,7 +1,6 @@
 """Turning a time budget into a number of steps."""
 
 import copy
-import itertools
 import math
 import statistics
 import time
@@ -45,8 +44,9 @@ def measure_costs(
     step_seconds = _time_steps(step, batches, min(CALIBRATION_SHARE * budget_seconds, MAX_CALIBRATION_SECONDS))
     sizes = [math.prod(case.shape) for case in cases]
     typical = statistics.median_low(sizes)
-    started = time.monotonic()
-    validate([cases[sizes.index(typical)]])
+    for _ in range(1 + (step.device.type == "cuda")):
+        started = time.monotonic()
+        validate([cases[sizes.index(typical)]])
     validation_seconds = (time.monotonic() - started) * sum(sizes) / typical
     step.load_state_dict(state)
     return Costs(step_seconds, validation_seconds, validation_seconds + sum(case.seconds for case in cases))
@@ -87,12 +87,14 @@ class Deadline:
 
 def _time_steps(step: Step, batches: Iterator[Batch], seconds: float) -> float:
     """The first steps also start workers, choose kernels and compile, so they are left out."""
-    ends = []
+    durations, started = [], time.monotonic()
     for batch in batches:
+        if step.device.type == "cuda":  # cuDNN plans each shape when it first meets it.
+            float(sum(step(batch).values()))
+            started = time.monotonic()
         float(sum(step(batch).values()))  # Waits for a GPU.
-        if step.compiler.is_warm:
-            ends.append(time.monotonic())
-        if len(ends) > 1 and ends[-1] - ends[0] >= seconds:
+        durations += [time.monotonic() - started] * step.compiler.is_warm
+        if len(durations) > 1 and sum(durations[1:]) >= seconds:
             break
-    durations = [later - earlier for earlier, later in itertools.pairwise(ends)]
-    return statistics.mean(durations[len(durations) // 5 :])
+        started = time.monotonic()
+    return statistics.mean(durations[1 + (len(durations) - 1) // 5 :])

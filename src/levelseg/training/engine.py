@@ -21,6 +21,7 @@ from levelseg.training.patches import Patches
 from levelseg.training.position import Position
 from levelseg.training.run_folder import Cases, RunFolder
 from levelseg.training.schedule import Schedule
+from levelseg.training.shares import is_sampled, share_columns
 from levelseg.training.signals import StopSignals
 from levelseg.training.step import Step, loss_columns
 from levelseg.training.stopping import EarlyStopping
@@ -110,8 +111,10 @@ class Engine(monai.engines.Trainer):
     def _iteration(self, engine: Any, batchdata: Any) -> dict:
         torch.manual_seed(hash((self.patches.seed, self.steps_done, self.processes.rank)))  # For dropout.
         self.step.set_progress(self.steps_done, self.schedule)
-        terms = self.processes.mean(self.step(batchdata))
-        self.position.add_step(terms)
+        sampled = is_sampled(self.position.open_steps, self.schedule.steps_per_epoch)
+        sizes: dict[str, torch.Tensor] | None = {} if sampled else None
+        terms = self.processes.mean(self.step(batchdata, sizes))
+        self.position.add_step(terms, self.processes.mean(sizes) if sizes else {})
         return {"loss": sum(terms.values()), **terms}
 
     def _save_if_due(self) -> None:
@@ -134,6 +137,7 @@ class Engine(monai.engines.Trainer):
         row = {"epoch": self.state.epoch, "step": self.steps_done}
         row |= {"learning_rate": self.step.optimizer.param_groups[0]["lr"]}
         self.state.metrics = row | loss_columns("train", self.position.mean_terms())
+        self.state.metrics |= share_columns(self.position.gradient_sums)
         if self.schedule.validates(self.state.epoch):
             with self._signals.let_through():
                 self.state.metrics |= self.validate(self.cases["validation"])

@@ -16,26 +16,29 @@ class Position:
     Attributes:
         history: a row for each epoch that is closed.
         term_sums: the terms of the loss, summed on the device over the steps since the last row.
+        gradient_sums: the same for the sizes of their gradients, over a sample of those steps.
     """
 
     steps_done: int = 0
     history: History = field(default_factory=list)
     term_sums: dict[str, Tensor] = field(default_factory=dict)
+    gradient_sums: dict[str, Tensor] = field(default_factory=dict)
 
     @property
     def open_steps(self) -> int:
         return self.steps_done - int(self.history[-1]["step"] if self.history else 0)
 
-    def add_step(self, terms: dict[str, Tensor]) -> None:
+    def add_step(self, terms: dict[str, Tensor], gradient_sizes: dict[str, Tensor]) -> None:
         self.steps_done += 1
-        self.term_sums = {name: term + self.term_sums.get(name, 0) for name, term in terms.items()}
+        for sums, values in ((self.term_sums, terms), (self.gradient_sums, gradient_sizes)):
+            sums |= {name: value + sums.get(name, 0) for name, value in values.items()}
 
     def mean_terms(self) -> dict[str, float]:
         return {name: total.item() / self.open_steps for name, total in self.term_sums.items()}
 
     def close_epoch(self, row: dict[str, float]) -> None:
         self.history.append(row)
-        self.term_sums = {}
+        self.term_sums, self.gradient_sums = {}, {}
 
     def require_finite(self, weights_are_finite: bool) -> None:
         broken = [f"the loss term {name}" for name, term in self.mean_terms().items() if not math.isfinite(term)]

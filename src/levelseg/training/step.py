@@ -11,11 +11,13 @@ from torch.nn import functional
 
 from levelseg.devices import choose_precision
 from levelseg.networks import DeepSupervision, use_fast_layout
+from levelseg.networks.tensor_cores import use_tensor_cores
 from levelseg.networks.winograd import computing_in
 from levelseg.training.compiling import Compiler
 from levelseg.training.patches import Batch
 from levelseg.training.processes import Processes
 from levelseg.training.schedule import Schedule
+from levelseg.training.shares import gradient_sizes
 
 
 class Step:
@@ -51,6 +53,8 @@ class Step:
         self.freeze_batch_norm_at, self._batch_norm_is_frozen = freeze_batch_norm_at, False
         self._initial_rates = [group["lr"] for group in optimizer.param_groups]
         use_fast_layout(self.network, self.device)
+        if self.device.type == "cuda":
+            use_tensor_cores(self.network)
         self._forward: nn.Module = self.network
         if self.scaler.is_enabled() and isinstance(optimizer, torch.optim.SGD):
             _start_momentum(optimizer)
@@ -59,8 +63,8 @@ class Step:
         """From here on, all must take every step together."""
         self._forward = self.processes.wrap(self.network)
 
-    def __call__(self, batch: Batch) -> dict[str, Tensor]:
-        """Gives the terms of the loss, which stay on the device."""
+    def __call__(self, batch: Batch, sizes: dict[str, Tensor] | None = None) -> dict[str, Tensor]:
+        """Gives the terms of the loss, which stay on the device. `sizes` gets the size of each one's gradient."""
         images, labels = batch["image"], batch["label"]
         self.network.train()
         if self._batch_norm_is_frozen:
@@ -70,7 +74,10 @@ class Step:
         with self.compiler.step_on(images):
             with computing_in(self.precision, self.device):
                 outputs = self.inferer(images, partial(self.compiler.call, self._forward))
-            total, terms = self.compiler.call(self._losses, outputs, labels)
+            total, terms = self.compiler.call(self._losses, outputs, labels, images)
+            if sizes is not None:
+                scores = _as_scores(outputs[0].detach()).requires_grad_()
+                sizes |= gradient_sizes(loss_terms(self.loss, scores, labels, images), self._total, scores)
             self._descend(total)
         return terms
 
@@ -96,13 +103,16 @@ class Step:
         if state["scaler"]:  # Empty if the run began on a device that needs none.
             self.scaler.load_state_dict(state["scaler"])
 
-    def _losses(self, outputs: list[Tensor], labels: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
-        scores, *coarser = (output.to(torch.float32, memory_format=torch.contiguous_format) for output in outputs)
-        terms = loss_terms(self.loss, scores, labels)
+    def _losses(self, outputs: list[Tensor], labels: Tensor, images: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
+        scores, *coarser = map(_as_scores, outputs)
+        terms = loss_terms(self.loss, scores, labels, images)
         if coarser:
             terms["deep_supervision"] = self._coarse_loss(coarser, labels)
-        total = self.loss.total(terms) if hasattr(self.loss, "total") else torch.stack(list(terms.values())).sum()
-        return total, {name: term.detach() for name, term in terms.items()}
+        return self._total(terms), {name: term.detach() for name, term in terms.items()}
+
+    def _total(self, terms: dict[str, Tensor]) -> Tensor:
+        total = getattr(self.loss, "total", None)
+        return total(terms) if total is not None else torch.stack(list(terms.values())).sum()
 
     def _coarse_loss(self, coarser: list[Tensor], labels: Tensor) -> Tensor:
         """Each stage counts half as much as the one above it."""
@@ -131,9 +141,14 @@ def _start_momentum(optimizer: torch.optim.SGD) -> None:
                 optimizer.state[weight]["momentum_buffer"] = torch.zeros_like(weight)
 
 
-def loss_terms(loss: Any, scores: Tensor, labels: Tensor) -> dict[str, Tensor]:
+def _as_scores(output: Tensor) -> Tensor:
+    return output.to(torch.float32, memory_format=torch.contiguous_format)
+
+
+def loss_terms(loss: Any, scores: Tensor, labels: Tensor, images: Tensor) -> dict[str, Tensor]:
     """A loss with a `terms` method is reported term by term, and any other as one."""
-    terms = loss.terms(scores, labels) if hasattr(loss, "terms") else {"loss": loss(scores, labels)}
+    given = (scores, labels, images) if getattr(loss, "reads_image", False) else (scores, labels)
+    terms = loss.terms(*given) if hasattr(loss, "terms") else {"loss": loss(*given)}
     return {name: term.mean() for name, term in terms.items()}
 
 

@@ -83,8 +83,7 @@ class Trainer(Engine):
                 say(f"Resuming after step {self.steps_done} of {self.schedule.steps}")
             self.localising.use_for_validation(self.folder)
             self.run_epochs()
-            if self.processes.leads:
-                self._finish()
+            self.processes.from_leader(self._finish)  # torchrun would not wait long for the leader alone.
 
     def prepare_cases(self) -> None:
         self.cases = prepare_split(self.split, self.cache)

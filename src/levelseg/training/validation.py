@@ -32,7 +32,7 @@ class Validator:
         data = self.transform(case.load()) if self.transform else case.load()
         image, label = (torch.as_tensor(data[key]).as_subclass(Tensor)[None].to(device) for key in ("image", "label"))
         scores = self.inferer(image, network).to(device).contiguous()
-        terms = {name: term.item() for name, term in loss_terms(self.loss, scores, label.float()).items()}
+        terms = {name: term.item() for name, term in loss_terms(self.loss, scores, label.float(), image).items()}
         probabilities, classes, truth = scores[0].softmax(0), scores[0].max(0).indices, label[0, 0]
         hard = self._dice_columns("val_dice", lambda value: classes == value, truth)
         soft = self._dice_columns("val_soft_dice", lambda value: probabilities[value], truth)
