@@ -1,7 +1,7 @@
 """Train a bundle into a run folder, or resume there."""
 
 from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ from levelseg.config.workflow import build
 
 EPILOG = """\
 config keys, of which any in the bundle's train.yaml can be set as --KEY VALUE:
-  --loss NAME         baseline, lsf_gac or lsf_gac_mean
+  --loss NAME         baseline, lsf_gac, lsf_gac_mean, distance, edge or distance_edge
   --fold N            the fold to hold out, 0 to 4; all, to train on every case; or each, to cross-validate
   --seed N
   --max_epochs N
@@ -22,9 +22,14 @@ config keys, of which any in the bundle's train.yaml can be set as --KEY VALUE:
 
 
 def add_arguments(parser: ArgumentParser) -> None:
+    add_places(parser, "RUN", "a new folder, or an unfinished run")
+    parser.epilog, parser.formatter_class = EPILOG, RawDescriptionHelpFormatter
+
+
+def add_places(parser: ArgumentParser, output_name: str, output_help: str) -> None:
     parser.add_argument("bundle", metavar="BUNDLE", help="kidney_ct, or a bundle folder")
     parser.add_argument("data", metavar="DATA", type=Path, help="a folder of scans and label maps, or a case list")
-    parser.add_argument("run", metavar="RUN", type=Path, help="a new folder, or an unfinished run")
+    parser.add_argument("run", metavar=output_name, type=Path, help=output_help)
     parser.add_argument(
         "--recipe",
         action="append",
@@ -32,7 +37,6 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="default (for a GPU), small (for a CPU), reference (as published) or a YAML overlay; may be repeated",
     )
     parser.set_defaults(overrides={})
-    parser.epilog, parser.formatter_class = EPILOG, RawDescriptionHelpFormatter
 
 
 def run(arguments: Namespace) -> None:
@@ -40,14 +44,16 @@ def run(arguments: Namespace) -> None:
 
 
 def train(bundle_name: str, data: Path, run_dir: Path, recipes: Sequence[str], overrides: Mapping[str, Any]) -> None:
-    files, settings = training_files(bundle_name, recipes), {"dataset_dir": data, "output_dir": run_dir, **overrides}
-
-    def trainer(**keys: Any) -> Any:
-        return build(files, settings | keys, "train#trainer")
-
+    trainer = builder(bundle_name, data, recipes, {"output_dir": run_dir, **overrides})
     if overrides.get("fold") != "each":
         trainer().run()
         return
     from levelseg.training.cross_validation import cross_validate
 
     cross_validate(trainer, run_dir)
+
+
+def builder(bundle_name: str, data: Path, recipes: Sequence[str], overrides: Mapping[str, Any]) -> Callable[..., Any]:
+    """Its result takes further config keys, and gives a trainer."""
+    files = training_files(bundle_name, recipes)
+    return lambda **keys: build(files, {"dataset_dir": data, **overrides, **keys}, "train#trainer")

@@ -1,114 +1,116 @@
-"""Runs side by side, as in the publication: curves, a table of Dice, and a panel of one slice."""
+"""Whether one recipe is better than another: the verdicts, with their tables, figures and page."""
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from xml.etree.ElementTree import Element
 
-from levelseg.config.bundles import read_config, read_label_scheme
-from levelseg.errors import InputError, UsageError, require_choice
-from levelseg.evaluation.scores import caveat
-from levelseg.files import read_csv, read_json, write_csv
-from levelseg.imaging import read_labels, read_scan
-from levelseg.labels import LabelScheme
+from levelseg.errors import UsageError, require_choice
+from levelseg.evaluation import tables
+from levelseg.evaluation.arms import Arm, open_arms
+from levelseg.evaluation.contrasts import contrast_arms
+from levelseg.evaluation.examples import changed_most, draw_case, middle_case
+from levelseg.evaluation.scores import Row
+from levelseg.files import write_csv
 from levelseg.reports.curves import draw_curves
-from levelseg.reports.panel import draw_panel
+from levelseg.reports.differences import draw_differences
+from levelseg.reports.page import data_url, picture, require_replaceable, table, tag, write_page
 from levelseg.reports.table import draw_table, format_table
-from levelseg.runs import Run, refuse_writing_into_run
-from levelseg.terminal import count, say
+from levelseg.runs import refuse_writing_into_run
+from levelseg.terminal import say
+
+CHANGED = "changed_[0-9]*_[0-9].p[nd][gf]"
+FILES = (CHANGED, "curves.*", "dice.*", "differences.*", "differences_by_case.csv", "metrics.csv", "panel.*")
+METHOD = (
+    "Differences are paired by patient. Each 95% interval takes in the spread of patients and of seeds. The p-values "
+    "are corrected for their number by Holm's method, and the verdict follows the t-test's. Wilcoxon's test takes the "
+    "trained models as given."
+)
 
 
-def compare(run_dirs: Sequence[Path], output_dir: Path, case: str | None = None) -> None:
-    """The panel shows `case`, or else the validation case on which the runs score in the middle."""
-    refuse_writing_into_run(output_dir)
-    runs = _open_runs(run_dirs)
-    first = next(iter(runs.values()))
-    scheme, cases = _labels(first), _validation_cases(first)
-    for run in runs.values():
-        _require_comparable(run, first)
-    case = case or _middle_case(list(runs.values()))
-    require_choice("--case", case, cases)
+def compare(run_dirs: Sequence[Path], output_dir: Path, case: str | None = None, against: str | None = None) -> None:
+    """Each arm is held against the first, or against the one so named. The panel shows `case`, or a middling one."""
+    _refuse_overwriting(page := output_dir / "report.html")
+    arms = open_arms(run_dirs)
+    require_choice("--against", against or arms[0].name, [arm.name for arm in arms])
+    arms.sort(key=lambda arm: arm.name != against)
+    require_choice("--case", case := case or middle_case(arms), arms[0].cases)
+    notes = tables.notes(arms)
+    write_page(page, "compare", "This comparison is unfinished")  # It marks the other files as ours.
+    published, verdict = _published(arms, notes, output_dir), _verdict(arms, output_dir)
+    write_csv(output_dir / "metrics.csv", metrics := tables.metrics_table(arms))
+    write_page(
+        page,
+        "compare",
+        f"Comparison with {arms[0].name}",
+        *(tag("p", note, class_="marked" * (number > 0)) for number, note in enumerate(notes)),
+        *verdict,
+        *published,
+        *_cases(arms, case, output_dir),
+        tag("h2", "All scores"),
+        tag(
+            "p",
+            "A mean leaves out the cases where every mask is empty; a distance, also those where one of its two is.",
+        ),
+        table(metrics),
+    )
+    say(f"Report and figures: {page}")
 
-    holds_out = all(run.record()["fold"] != "all" for run in runs.values())
-    draw_curves({name: run.history() for name, run in runs.items()}, scheme, holds_out, output_dir / "curves.png")
-    rows, notes = _dice_table(runs, scheme), _notes(runs, len(cases))
-    write_csv(output_dir / "dice.csv", rows)
+
+def _refuse_overwriting(page: Path) -> None:
+    refuse_writing_into_run(page.parent)
+    require_replaceable(page, "compare")
+    if not page.exists() and (taken := next((file for name in FILES for file in page.parent.glob(name)), None)):
+        raise UsageError(f"{taken}: is not from levelseg compare, and would be replaced; name another output folder")
+
+
+def _published(arms: Sequence[Arm], notes: Sequence[str], output_dir: Path) -> list[Element]:
+    holds_out = all(run.record()["fold"] != "all" for arm in arms for run in arm.runs)
+    histories, curves = {arm.name: arm.history() for arm in arms}, output_dir / "curves.png"
+    draw_curves(histories, arms[0].runs[0].label_scheme, holds_out, curves, for_print=True)
+    write_csv(output_dir / "dice.csv", rows := tables.dice_table(arms))
     draw_table(rows, notes, output_dir / "dice.png")
     say("\n".join([format_table(rows), *notes]))
-    _draw_case(runs, cases[case], scheme, output_dir / "panel.png")
-    say(f"Figures: {output_dir}")
+    return [tag("h2", "Dice and curves"), table(rows), _picture(curves, "Training, as a mean over each arm's runs.")]
 
 
-def _open_runs(run_dirs: Sequence[Path]) -> dict[str, Run]:
-    """By the shortest ends of their paths that tell them apart."""
-    paths = [path.resolve() for path in run_dirs]
-    if len(set(paths)) < max(2, len(paths)):
-        raise UsageError("compare needs two or more different runs")
-    depth = 1
-    while len({path.parts[-depth:] for path in paths}) < len(paths):
-        depth += 1
-    runs = {"/".join(path.parts[-depth:]): Run.open(given) for path, given in zip(paths, run_dirs, strict=True)}
-    for run in runs.values():
-        if not run.is_finished():
-            raise InputError(run.root, "has not finished training; the command that began it goes on from there")
-    return runs
-
-
-def _labels(run: Run) -> LabelScheme:
-    return read_label_scheme([run.configs / "train.yaml"])
-
-
-def _validation_cases(run: Run) -> dict[str, dict[str, str]]:
-    return {case["name"]: case for case in read_json(run.split_file)["validation"]}
-
-
-def _require_comparable(run: Run, first: Run) -> None:
-    ours, theirs = (
-        {(name, case["content"]) for name, case in _validation_cases(each).items()} for each in (run, first)
-    )
-    if ours != theirs:
-        raise InputError(run.root, f"was scored on other cases than {first.root}, such as {min(ours ^ theirs)[0]}")
-    if _labels(run) != _labels(first):
-        raise InputError(run.root, f"has other labels or regions than {first.root}")
-
-
-def _middle_case(runs: Sequence[Run]) -> str:
-    tables = [{row["case"]: float(row["dice_mean"]) for row in read_csv(run.validation / "cases.csv")} for run in runs]
-    ranked = sorted(tables[0], key=lambda case: sum(table[case] for table in tables))
-    return ranked[len(ranked) // 2]
-
-
-def _dice_table(runs: dict[str, Run], scheme: LabelScheme) -> list[dict[str, Any]]:
-    """The challenge's kind of Dice and the publication's cannot be compared, so each stands under its own name."""
-    means = {name: read_json(run.validation / "summary.json")["mean"] for name, run in runs.items()}
-    kept = {name: run.history()[run.record()["kept_epoch"] - 1] for name, run in runs.items()}
-    kinds = [
-        ("Dice, on the scan's grid", "dice", [*scheme.region_values, "mean"], means),
-        ("Dice, on the network's grid", "val_dice", [*scheme.names, "mean"], kept),
-        ("Soft Dice, on the network's grid", "val_soft_dice", [*scheme.names, "mean"], kept),
-    ]
+def _verdict(arms: Sequence[Arm], output_dir: Path) -> list[Element]:
+    if not (contrasts := contrast_arms(arms)):
+        return [tag("p", "Every mask is empty.")]
+    write_csv(output_dir / "differences.csv", rows := tables.differences_table(contrasts, arms[0]))
+    write_csv(output_dir / "differences_by_case.csv", tables.by_case_table(contrasts))
+    draw_differences(contrasts, arms[0].name, dots := output_dir / "differences.png")
+    sentences, shown = tables.verdicts(contrasts, arms[0]), [_as_shown(row) for row in rows]
+    say("\n".join(["", format_table(shown), "", *sentences]))
     return [
-        {"Score": title, "Of": part, **{name: scores[name][f"{prefix}_{part}"] for name in runs}}
-        for title, prefix, parts, scores in kinds
-        for part in parts
+        tag("h2", "Verdict"),
+        tag("ul", *(tag("li", sentence) for sentence in sentences)),
+        table(shown, ("marked" * row["verdict"].startswith(("better", "worse")) for row in rows)),
+        tag("p", METHOD),
+        _picture(dots, "Each dot is a case, as a mean over the seeds. Black is the mean, with its 95% interval."),
     ]
 
 
-def _notes(runs: dict[str, Run], cases: int) -> list[str]:
-    notes = [f"Means over {count(cases, 'case')}. With one run each, a small difference may be chance."]
-    for name, run in runs.items():
-        if warning := caveat(read_json(run.validation / "summary.json")):
-            notes.append(f"{name}: {warning}")
-    steps = {name: run.record()["schedule"]["steps"] for name, run in runs.items()}
-    if len(set(steps.values())) > 1:
-        listed = ", ".join(f"{name} {number}" for name, number in steps.items())
-        notes.append(f"The runs were given unequal steps ({listed}); --max_steps makes them equal.")
-    return notes
+def _as_shown(row: Row) -> Row:
+    numbers = {"Difference": "mean", "95% from": "low", "to": "high", "p, t-test": "p_t", "p, Wilcoxon": "p_wilcoxon"}
+    names = {"Arm": "arm", "Score": "score", "Patients": "patients", **numbers, "Verdict": "verdict"}
+    return {title: row[column] for title, column in names.items()}
 
 
-def _draw_case(runs: dict[str, Run], case: dict[str, str], scheme: LabelScheme, path: Path) -> None:
-    scan = read_scan(case["image"])
-    masks = {"Truth": read_labels(case["label"], scheme, on=scan.source).array}
-    for name, run in runs.items():
-        masks[name] = read_labels(run.validation_mask(case["name"]), LabelScheme(scheme.labels), on=scan.source).array
-    window_hu = read_config(next(iter(runs.values())).configs / "train.yaml")["window_hu"]
-    draw_panel(case["name"], scan, masks, scheme, window_hu, path)
+def _cases(arms: Sequence[Arm], case: str, output_dir: Path) -> list[Element]:
+    for earlier in output_dir.glob(CHANGED):
+        earlier.unlink()
+    files = (Path(each[part]) for each in arms[0].cases.values() for part in ("image", "label"))
+    if absent := next((file for file in files if not file.exists()), None):
+        say(note := f"No case is shown, as the scans are not where they were trained on: {absent}")
+        return [tag("p", note, class_="marked")]
+    draw_case(arms, case, panel := output_dir / "panel.png")
+    parts = [_picture(panel, "One case under each arm."), tag("h2", "The cases that changed most")]
+    for number, arm in enumerate(arms[1:], start=1):
+        for rank, (name, change) in enumerate(changed_most(arm, arms[0]), start=1):
+            draw_case([arms[0], arm], name, path := output_dir / f"changed_{number}_{rank}.png", shows_change=True)
+            parts.append(_picture(path, f"{name}: {arm.name} changes its mean Dice by {change:+.3f}."))
+    return parts
+
+
+def _picture(path: Path, caption: str) -> Element:
+    return picture(data_url(path.read_bytes(), "png"), caption)

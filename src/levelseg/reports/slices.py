@@ -1,6 +1,5 @@
 """One axial slice with a mask's outlines, as radiologists view it: from the feet, with the patient's front up."""
 
-import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,7 +10,7 @@ from matplotlib.lines import Line2D
 from levelseg.imaging import Grid
 from levelseg.imaging.grid import to_ras
 from levelseg.labels import LabelScheme
-from levelseg.reports.figures import CLASS_COLOURS
+from levelseg.reports.colours import class_colour
 
 
 def telling_slice(labels: np.ndarray, grid: Grid) -> int:
@@ -30,10 +29,10 @@ def draw_slice(axes: Axes, image: np.ndarray, mask: np.ndarray | None, grid: Gri
     axes.set_axis_off()
     if mask is not None:
         for value in np.unique(mask[mask > 0]).tolist():
-            axes.contour(mask == value, [0.5], colors=CLASS_COLOURS[(value - 1) % len(CLASS_COLOURS)], linewidths=1)
+            axes.contour(mask == value, [0.5], colors=class_colour(value), linewidths=1)
 
 
 def add_legend(drawing: Figure, scheme: LabelScheme) -> None:
     names = scheme.names[1:]
-    handles = [Line2D([], [], color=colour) for _, colour in zip(names, itertools.cycle(CLASS_COLOURS), strict=False)]
+    handles = [Line2D([], [], color=class_colour(value)) for value in range(1, len(scheme.names))]
     drawing.legend(handles, names, loc="outside lower center", ncols=min(len(names), 8))

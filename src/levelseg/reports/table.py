@@ -12,7 +12,10 @@ Rows = Sequence[Mapping[str, Any]]
 def format_table(rows: Rows) -> str:
     lines = [
         list(rows[0]),
-        *([f"{cell:.4f}" if isinstance(cell, float) else str(cell) for cell in row.values()] for row in rows),
+        *(
+            [f"{cell:.4f}" if isinstance(cell, float) else "" if cell is None else str(cell) for cell in row.values()]
+            for row in rows
+        ),
     ]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     lines.insert(1, ["-" * width for width in widths])
@@ -21,5 +24,5 @@ def format_table(rows: Rows) -> str:
 
 def draw_table(rows: Rows, notes: Sequence[str], path: Path) -> None:
     lines = [*format_table(rows).splitlines(), "", *notes]
-    with figure(path, 0.078 * max(map(len, lines)) + 0.4, 0.2 * len(lines) + 0.3) as drawing:
+    with figure(path, 0.078 * max(map(len, lines)) + 0.4, 0.2 * len(lines) + 0.3, for_print=True) as drawing:
         drawing.text(0.02, 0.5, "\n".join(lines), family="monospace", va="center", linespacing=1.5)

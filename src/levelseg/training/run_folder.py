@@ -111,7 +111,8 @@ class RunFolder(Run):
 def _describe(cases: Cases) -> dict[str, list[dict[str, str]]]:
     def describe(prepared: PreparedCase) -> dict[str, str]:
         paths = {"image": str(prepared.case.image.absolute()), "label": str(prepared.case.label.absolute())}
-        return {"name": prepared.case.name, **paths, "content": prepared.content}
+        group = {"group": prepared.case.group} if prepared.case.group else {}
+        return {"name": prepared.case.name, **group, **paths, "content": prepared.content}
 
     return {part: [describe(case) for case in members] for part, members in cases.items()}
 
