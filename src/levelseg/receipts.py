@@ -21,7 +21,10 @@ class Receipt:
         model: the hash of the weights and the settings.
         label_scheme: the arguments of the `LabelScheme`.
         findings: the cells of the mask's row in results.csv.
-        maps: the name and the hash of each probability map beside it.
+        maps: the name and the hash of each map beside it.
+        lesions: its rows in lesions.csv.
+        pictures: the captions and data URLs of its pictures in the report.
+        picture_window_hu: their window, or nothing if there are none.
     """
 
     mask: str
@@ -32,6 +35,9 @@ class Receipt:
     label_scheme: dict[str, Any]
     findings: dict[str, Any] = field(default_factory=dict)
     maps: dict[str, str] = field(default_factory=dict)
+    lesions: list[dict[str, Any]] = field(default_factory=list)
+    pictures: dict[str, str] = field(default_factory=dict)
+    picture_window_hu: list[float] = field(default_factory=list)
     format: int = 1
 
     def write(self, mask: Path) -> None:

@@ -6,6 +6,10 @@ output_dir: null
 device: auto  # or several, such as cuda:0,cuda:1 or cuda:all
 ensemble: []  # other runs, whose probabilities are averaged with this one's
 probabilities: false  # whether each label also gets a probability map
+uncertainty: false  # whether each scan gets an uncertainty map
+distances: false  # whether each label gets a signed distance map
+pictures: true  # in report.html
+picture_window_hu: [-160, 300]
 shard: null  # i/n: every nth input, from the ith on
 output_format: same  # as each scan, with DICOM SEG for DICOM; or nifti, nrrd
 
@@ -42,6 +46,10 @@ evaluator:
   scans: "@dataset"
   output_dir: "@output_dir"
   probabilities: "@probabilities"
+  uncertainty: "@uncertainty"
+  distances: "@distances"
+  pictures: "@pictures"
+  window_hu: "@picture_window_hu"
   settings: "$@snapshot.describe('segmenter')"
 
 imports: ["$import levelseg.config", "$import levelseg"]

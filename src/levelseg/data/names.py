@@ -17,6 +17,7 @@ IMAGE_ENDING = re.compile(rf"(^|[-_. ])({IMAGE_WORD})$", re.IGNORECASE)
 # LiTS's `volume-7` and `segmentation-7`, BTCV's `img0007` and `label0007`.
 LABEL_START = re.compile(rf"^({LABEL_WORD})[-_]?(?=\d+$)", re.IGNORECASE)
 IMAGE_START = re.compile(rf"^({IMAGE_WORD})[-_]?(?=\d+$)", re.IGNORECASE)
+MAP_WORDS = re.compile(r"_seg_(probability_|distance_|uncertainty[_.])")
 
 
 def is_label(path: PurePath) -> bool:
@@ -26,15 +27,15 @@ def is_label(path: PurePath) -> bool:
     return in_label_folder or bool(LABEL_ENDING.search(stem) or LABEL_START.search(stem))
 
 
-def probability_name(mask_stem: str, mask_suffix: str, label: str) -> str:
+def map_name(mask_stem: str, mask_suffix: str, kind: str, label: str) -> str:
     """Masks that differ only in their format have maps of their own."""
-    kind = "" if mask_suffix == ".nii.gz" else mask_suffix.replace(".", "_")
-    return f"{mask_stem}_probability_{quote(label, safe='')}{kind}.nii.gz"
+    ending = "" if mask_suffix == ".nii.gz" else mask_suffix.replace(".", "_")
+    return "_".join(filter(None, [mask_stem, kind, quote(label, safe="")])) + f"{ending}.nii.gz"
 
 
 def is_draft(path: PurePath) -> bool:
-    """KiTS23's single annotations, MONAI Label's predictions and our probability maps are neither scans nor truth."""
-    if "_seg_probability_" in path.name:
+    """KiTS23's single annotations, MONAI Label's predictions and our maps are neither scans nor truth."""
+    if MAP_WORDS.search(path.name):
         return True
     folders = [folder.lower() for folder in path.parent.parts]
     return (folders[-1:] == ["instances"] and "_instance-" in path.name) or folders[-2:] == ["labels", "original"]

@@ -92,14 +92,14 @@ def grid_of(path: Path, header: Any) -> Grid:
     return checked_grid(path, shape, affine)
 
 
-def encode(mask: np.ndarray, source: Source, compress: bool, slope: float = 1) -> bytes:
+def encode(mask: np.ndarray, source: Source, compress: bool, slope: float = 1, intercept: float = 0) -> bytes:
     """Takes a NIfTI source's geometry fields as they are, and none of its text, which may name the patient."""
     like = source.header if isinstance(source, NiftiFile | NiftiInMemory) else _header_for(source.grid)
     header = nibabel.Nifti2Header() if isinstance(like, nibabel.Nifti2Header) else nibabel.Nifti1Header()
     for field in GEOMETRY_FIELDS:
         header[field] = like[field]
     header.set_data_dtype(np.uint8)
-    header.set_slope_inter(slope, 0)
+    header.set_slope_inter(slope, intercept)
     stream = io.BytesIO()
     header.write_to(stream)
     stream.write(np.asfortranarray(mask, np.uint8).T.data)

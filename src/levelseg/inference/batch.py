@@ -2,7 +2,7 @@
 
 import errno
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ import torch
 from levelseg.errors import InputError, causes, explain, one_line, require_path
 from levelseg.files import digest, exclusive, remove_partials
 from levelseg.imaging.hounsfield import LabelMapError
+from levelseg.inference.maps import Maps
 from levelseg.inference.outputs import Row, bring_up_to_date
 from levelseg.inference.replicas import SCANS_A_DEVICE
 from levelseg.inference.results import Results
@@ -32,15 +33,19 @@ class Batch:
         output_dir: Path | str | None,
         settings: Any,
         probabilities: bool = False,
+        uncertainty: bool = False,
+        distances: bool = False,
+        pictures: bool = True,
+        window_hu: Sequence[float] = (-160, 240),
     ) -> None:
-        self.probabilities = probabilities
+        self.maps, self.window_hu = Maps(probabilities, uncertainty, distances), window_hu if pictures else ()
         self.segmenter, self.scans, self._output_dir, self.settings = segmenter, scans, output_dir, settings
 
     def run(self) -> None:
         output_dir = require_path("output_dir", self._output_dir)
         model = digest([*self.segmenter.describe_weights(), self.settings])
         names, shard = self.scans.names, self.scans.shard
-        with self._locks(output_dir), Results(output_dir) as results:
+        with self._locks(output_dir), Results(output_dir, self.segmenter.label_scheme.names) as results:
             if shard.count == 1:  # Another shard's file may still be growing.
                 for folder in {
                     output_dir,
@@ -83,7 +88,9 @@ class Batch:
 
     def _attempt(self, job: Job, output_dir: Path, model: str) -> Row:
         try:
-            row = bring_up_to_date(output_dir / job.output, job.source, model, self.segmenter, self.probabilities)
+            row = bring_up_to_date(
+                output_dir / job.output, job.source, model, self.segmenter, self.maps, self.window_hu
+            )
         except Exception as error:
             row = _cells(_failure(job.name, job.source.path, error))
             if (output_dir / job.output).exists():

@@ -2,26 +2,32 @@
 
 import time
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
 from filelock import FileLock
 
-from levelseg.errors import InputError, LevelsegError, UsageError
-from levelseg.files import read_csv, write_csv
+from levelseg.errors import InputError, LevelsegError
+from levelseg.files import read_own_csv, write_csv
+from levelseg.inference.overview import Overview
 from levelseg.receipts import FOLDER
 from levelseg.terminal import count, say
 
 COLUMNS = ("input", "output", "status", "flags", "cause", "seconds")
+FINDINGS = ("flag_reasons", "uncertainty", "training_case", "mode")
+MEASURES = ("ml", "left_ml", "right_ml", "lesions")
 SECONDS_BETWEEN_WRITES = 5
 
 
 class Results:
     """Rows from earlier calls into the same folder stay, until their input is done again."""
 
-    def __init__(self, output_dir: Path) -> None:
+    def __init__(self, output_dir: Path, labels: Sequence[str]) -> None:
         self.path = output_dir / "results.csv"
+        self._own = {*COLUMNS, *FINDINGS, *(f"{label}_{measure}" for label in labels for measure in MEASURES)}
         _read_own(self.path)
+        self._overview, self._lock = Overview(output_dir), FileLock(output_dir / FOLDER / "results.lock")
         self._rows: list[dict[str, Any]] = []
         self._names: set[str] = set()
         self._next_write = 0.0
@@ -30,7 +36,10 @@ class Results:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._write()
+        if self._rows:
+            with self._lock:
+                self._write()
+                self._overview.write(list(_read_own(self.path).values()))
 
     def replace(self, name: str, rows: list[dict[str, Any]]) -> list[str]:
         """Set the rows of one input, which as a DICOM folder may have several, and give a line for each."""
@@ -59,32 +68,26 @@ class Results:
                 inputs, f"holds no CT volume: {self._rows[0]['cause']}" if self._rows else "holds no CT volume"
             )
 
+    def _notes(self, row: dict[str, str]) -> dict[str, str]:
+        """The cells of columns that the user has added."""
+        return {column: cell for column, cell in row.items() if column not in self._own}
+
     def _is_outdated(self, name: str, row: dict[str, str]) -> bool:
         return name in self._names or (not row["output"] and name.rpartition("/")[0] in self._names)
 
     def _write(self) -> None:
         """Merges with the file as it is now, since other shards write to it too."""
         if self._rows:
-            with FileLock(self.path.parent / FOLDER / "results.lock"):
+            with self._lock:
                 stored = _read_own(self.path)
-                rows = [row | _notes(stored.pop(row["input"], {})) for row in self._rows]
+                rows = [row | self._notes(stored.pop(row["input"], {})) for row in self._rows]
                 rows += [row for name, row in stored.items() if not self._is_outdated(name, row)]
                 write_csv(self.path, sorted(rows, key=lambda row: row["input"]))
         self._next_write = time.monotonic() + SECONDS_BETWEEN_WRITES
 
 
 def _read_own(path: Path) -> dict[str, dict[str, str]]:
-    if not path.exists():
-        return {}
-    if not path.read_bytes().startswith(",".join(COLUMNS).encode()):
-        raise UsageError(f"{path}: is not as levelseg wrote it, and would be replaced; move it away")
-    return {row["input"]: row for row in read_csv(path)}
-
-
-def _notes(row: dict[str, str]) -> dict[str, str]:
-    """The cells of columns that the user has added."""
-    own = (*COLUMNS, "flag_reasons", "training_case", "mode")
-    return {column: cell for column, cell in row.items() if column not in own and not column.endswith("_ml")}
+    return {row["input"]: row for row in read_own_csv(path, COLUMNS)}
 
 
 def _line(row: dict[str, Any]) -> str:

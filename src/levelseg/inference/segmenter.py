@@ -17,11 +17,13 @@ from levelseg.config.workflow import build
 from levelseg.devices import choose_devices, release_freed_memory
 from levelseg.errors import UsageError, explain
 from levelseg.files import file_digest
+from levelseg.imaging.measurements import measure
 from levelseg.imaging.measures import measure_classes
 from levelseg.imaging.reading import Readable, Volume
 from levelseg.inference.ensemble import Prediction, average
 from levelseg.inference.replicas import Replicas
 from levelseg.inference.segmentation import Segmentation
+from levelseg.inference.uncertainty import uncertainty_score
 from levelseg.labels import LabelScheme
 from levelseg.networks import load_weights
 from levelseg.review import UsualRange, review_flags
@@ -80,6 +82,9 @@ class Segmenter:
         return [*own, *([each.describe_weights(), read_config(each.run.inference_config)] for each in self.ensemble)]
 
     def __call__(self, scan: Readable, probabilities: bool = False) -> Segmentation:
+        return self.read_and_segment(scan, probabilities)[1]
+
+    def read_and_segment(self, scan: Readable, probabilities: bool = False) -> tuple[Volume, Segmentation]:
         _ = self.run
         with _unwrapping(), torch.no_grad():
             prediction = self._predict(scan)
@@ -87,7 +92,7 @@ class Segmenter:
                 volume = prediction.data["image_volume"]
                 prediction = average(prediction, (member._predict(volume) for member in self.ensemble))
             data = self.postprocessing({**prediction.data, "pred": prediction.scores, "probabilities": probabilities})
-        return self._describe(data, prediction.mode)
+        return data["image_volume"], self._describe(data, prediction)
 
     def _predict(self, scan: Readable | Volume) -> Prediction:
         with self._replicas.take() as replica:
@@ -95,15 +100,18 @@ class Segmenter:
             data = self.preprocessing({"image": scan, "device": replica.device})
             return Prediction(data, *replica(data["image"].as_tensor()))
 
-    def _describe(self, data: dict[str, Any], mode: str) -> Segmentation:
+    def _describe(self, data: dict[str, Any], prediction: Prediction) -> Segmentation:
         mask: np.ndarray = data["pred"].as_tensor()[0].numpy()
         scan, scheme, usual = data["image_volume"], self.label_scheme, self._record["usual_range"]
         measures = measure_classes(scan, mask, scheme)
         flags = review_flags(mask, scan.grid, measures, usual and UsualRange(**usual))
-        volumes_ml = {name: measure["volume_ml"] for name, measure in measures.items()}
+        found, uncertainty = measure(scan, mask, scheme), uncertainty_score(prediction.scores, prediction.grid.voxel_ml)
+        volumes_ml = {name: each["volume_ml"] for name, each in measures.items()} | found.sides_ml
         seen = any(scan.fingerprint in each._record["trained_on"] for each in (self, *self.ensemble))
         maps = dict(zip(scheme.names[1:], data["pred_probabilities"], strict=True)) if data["probabilities"] else {}
-        return Segmentation(mask, scan.source, scheme, volumes_ml, flags, seen, mode, maps)
+        return Segmentation(
+            mask, scan.source, scheme, volumes_ml, found.lesions, uncertainty, flags, seen, prediction.mode, maps
+        )
 
 
 def load_ensemble(runs: Sequence[Path], snapshot: Snapshot | None) -> list[Segmenter]:
