@@ -5,30 +5,29 @@ DATA and WORK are as for benchmarks.inference. benchmarks/peers/nnunet_env.sh ma
 
 import argparse
 import shutil
-import statistics
 import sys
 import tempfile
 from pathlib import Path
 
 import nibabel
 import numpy as np
-import torch
 import yaml
 
 from benchmarks import parts
 from benchmarks.inference import TRAINING_MAPS, Bench
-from benchmarks.peers.stock_monai import PATCH
+from benchmarks.overheads import loss_seconds
 from benchmarks.segmenting import PEERS
 from benchmarks.timing import Measured, measure_command, median_seconds
 from levelseg.config.bundles import training_files
 from levelseg.config.workflow import build
-from levelseg.evaluation.scores import score_case
+from levelseg.evaluation.scores import mean_scores, score_case
 from levelseg.files import read_json, write_json
 from levelseg.imaging import read_labels
+from levelseg.training.schedule import parse_duration
 
 VALIDATION_MAPS = (41, 51, 58, 60, 62, 95)
 # Steps to warm up, and steps to time.
-STEPS = {"cpu": (1, 4), "cuda": (50, 400)}
+STEPS = {"cpu": (1, 4), "cuda": (50, 250)}
 BUDGETS = ("5m", "3m")
 MEMORY_CASES = 5
 REGIONS = ("dice_mean", "dice_kidney_and_tumour", "dice_tumour")
@@ -89,14 +88,15 @@ class Contest:
         for case in self.held_out:
             truth = read_labels(case / "segmentation.nii.gz", scheme)
             mask = read_labels(Path(theirs.value("masks"), f"{case.name}.nii.gz"), scheme, on=truth.source)
-            rows.append(score_case(case.name, mask.array, truth.array, scheme, False))
-        goal = {region: statistics.fmean(row[region] for row in rows) for region in REGIONS}
+            rows.append(score_case(case.name, mask.array, truth, scheme, False))
+        goal = mean_scores(rows)
         print(f"nnU-Net after {minutes:g} minutes and {theirs.value('steps')} steps: {_scores(goal)}", flush=True)
         for budget in BUDGETS:
             own = self.ours(self.case_list, budget, "--recipe", "small", "--time_budget", budget, "--device", "cpu")
             scores = read_json(self.folder / budget / "run" / "validation" / "summary.json")["mean"]
             verdict = "reaches it" if scores["dice_mean"] >= goal["dice_mean"] else "does not reach it"
-            print(f"`small` after {own.seconds:.0f} s {verdict}: {_scores(scores)}", flush=True)
+            late = ", which is over its budget," * (own.seconds > parse_duration(budget))
+            print(f"`small` after {own.seconds:.0f} s{late} {verdict}: {_scores(scores)}", flush=True)
 
     def compare_steps(self, device: str) -> None:
         warm_up, steps = STEPS[device]
@@ -122,15 +122,9 @@ class Contest:
         else:
             fast, literal = map(median_seconds, parts.losses({}))
             print(f"LSF + GAC: {fast:.3f} s, {literal / fast:.1f}× the literal formulas")
-            added = _loss_seconds("lsf_gac") - _loss_seconds("baseline")
+            added = loss_seconds("reference", "lsf_gac") - loss_seconds("reference", "baseline")
             print(f"They add {added:.3f} s to the baseline loss, {added * own:.1%} of a step")
         print(f"Patches a second: {own / max(rates.values()):.1f}× the faster peer")
-
-
-def _loss_seconds(name: str) -> float:
-    loss = build(training_files("kidney_ct", []), {"loss": name}, "loss_function")
-    scores, labels = torch.randn(1, 3, *PATCH, requires_grad=True), torch.randint(3, (1, 1, *PATCH)).float()
-    return median_seconds(lambda: loss(scores, labels).backward(), 9)
 
 
 def _entry(case: Path, fold: int) -> dict[str, object]:

@@ -83,6 +83,7 @@ def start_trainer(name: str, device: str) -> nnUNetTrainer:
     torch.backends.cudnn.benchmark = True
     plans = json.loads(plans_file().read_text()) | {"continue_training": False}
     trainer = nnUNetTrainer(plans, name, 0, DATASET, torch.device(device))
+    trainer.enable_deep_supervision = name != "published"  # The published network has none.
     trainer.on_train_start()
     trainer.on_train_epoch_start()
     return trainer
@@ -107,6 +108,7 @@ def train(seconds: float) -> None:
         trainer.train_step(next(trainer.dataloader_train))
         steps += 1
     trainer.on_train_end()
+    trainer.inference_allowed_mirroring_axes = None  # As for ours. It would take longer than the training.
     trainer.perform_actual_validation()
     print(f"steps {steps}\nmasks {trainer.output_folder}/validation", flush=True)
 
