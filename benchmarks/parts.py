@@ -87,7 +87,9 @@ def losses(case: dict[str, Path]) -> Pair:
         probability = scores.softmax(1)
         (lsf(probability, label) + gac(probability, label)).backward()
 
-    return lambda: backward(LevelSetLoss(), GeodesicActiveContourLoss()), lambda: backward(literal_lsf, literal_gac)
+    # As in a `WeightedSumLoss`, which has made the one-hot label already.
+    ours = [kind(to_onehot_y=True).from_probabilities for kind in (LevelSetLoss, GeodesicActiveContourLoss)]
+    return lambda: backward(*ours), lambda: backward(literal_lsf, literal_gac)
 
 
 def window(case: dict[str, Path]) -> Pair:

@@ -120,7 +120,7 @@ class Contest:
         if device == "cuda":
             print(f"The GPU was busy: {results['Ours'].value('busy')}")
         else:
-            fast, literal = map(median_seconds, parts.losses({}))
+            fast, literal = (median_seconds(each, 9) for each in parts.losses({}))
             print(f"LSF + GAC: {fast:.3f} s, {literal / fast:.1f}× the literal formulas")
             added = loss_seconds("reference", "lsf_gac") - loss_seconds("reference", "baseline")
             print(f"They add {added:.3f} s to the baseline loss, {added * own:.1%} of a step")

@@ -15,7 +15,7 @@ from torch.nn import functional
 
 PADDING_MODES = {"zeros": "constant", "replicate": "replicate", "reflect": "reflect"}
 # A CPU works through pieces that stay in its cache.
-PIECE_VOXELS = 2**18
+PIECE_VOXELS = 2**19
 
 
 def sobel_length(images: Tensor, padding_mode: str, epsilon: float, scales: Sequence[float] | None = None) -> Tensor:
@@ -44,10 +44,10 @@ class _Length(torch.autograd.Function):
     ) -> Tensor:
         length = torch.empty_like(values)
         for piece, reads in _pieces(values, shifts):
-            squares = values.new_full((piece.stop - piece.start,), epsilon)
+            squares = length[piece].fill_(epsilon)
             for response, weight in zip(_responses(values[reads], shifts), weights, strict=True):
                 squares.addcmul_(response, response, value=weight)
-            length[piece] = squares.sqrt_()
+            squares.sqrt_()
         length[len(values) - 2 * sum(shifts) :] = 0
         context.save_for_backward(values, length)
         context.shifts, context.weights = shifts, weights
@@ -60,7 +60,7 @@ class _Length(torch.autograd.Function):
         for piece, reads in _pieces(values, shifts):
             scale = gradient[piece] / length[piece]
             pairs = zip(_responses(values[reads], shifts), context.weights, strict=True)
-            total[reads] += _transposed([each.mul_(scale * weight) for each, weight in pairs], shifts)
+            total[reads] += _transposed([each.mul_(scale if weight == 1 else scale * weight) for each, weight in pairs], shifts)
         return total, None, None, None
 
 
