@@ -60,7 +60,9 @@ class _Length(torch.autograd.Function):
         for piece, reads in _pieces(values, shifts):
             scale = gradient[piece] / length[piece]
             pairs = zip(_responses(values[reads], shifts), context.weights, strict=True)
-            total[reads] += _transposed([each.mul_(scale if weight == 1 else scale * weight) for each, weight in pairs], shifts)
+            total[reads] += _transposed(
+                [each.mul_(scale if weight == 1 else scale * weight) for each, weight in pairs], shifts
+            )
         return total, None, None, None
 
 

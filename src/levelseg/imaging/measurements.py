@@ -45,7 +45,8 @@ def measure(scan: Volume, mask: np.ndarray, scheme: LabelScheme) -> Measurements
     box = joint_box(mask)
     labels, hu, grid = mask[box], scan.array[box], scan.grid.cropped(box)
     midline = midline_mm(scan, mask, box) if labels.size else 0
-    sides_ml, organs = {}, np.zeros_like(labels, bool)
+    sides_ml: dict[str, float] = {}
+    organs = np.zeros_like(labels, bool)
     for name in (name for name in scheme.names[1:] if name in scheme.paired):
         organs |= (organ := labels == scheme.labels[name])
         right = np.count_nonzero(organ & _lies_right(grid, midline))

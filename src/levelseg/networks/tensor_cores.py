@@ -87,7 +87,7 @@ def _convolved_in_pairs(voxels: Tensor, kernel: Tensor) -> Tensor:
 
 def _normalised(norm: nn.Module, features: Tensor) -> Tensor:
     if isinstance(norm, nn.BatchNorm3d) or norm.track_running_stats:
-        return _padded(norm(features[:, : norm.num_features]).movedim(1, -1), 4).movedim(-1, 1)  # type: ignore[misc]
+        return _padded(norm(features[:, : norm.num_features]).movedim(1, -1), 4).movedim(-1, 1)
     variance, mean = torch.var_mean(
         features.to(torch.promote_types(features.dtype, torch.float32)), (2, 3, 4), correction=0, keepdim=True
     )
