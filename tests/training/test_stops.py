@@ -101,7 +101,7 @@ def start(*arguments):
     return process
 
 
-@pytest.mark.parametrize("workers", [0, 2])
+@pytest.mark.parametrize("workers", [pytest.param(0, marks=pytest.mark.slow), 2])
 def test_twenty_kills_at_random_moments_change_nothing(data, tmp_path, workers):
     options = [*OPTIONS[2:], "--max_steps", 249, "--steps_per_epoch", 7, "--val_interval", 5]
     assert train(data, tmp_path / "alone", *options) == 0

@@ -101,13 +101,15 @@ def _orientation_from_ras(orientation: np.ndarray) -> np.ndarray:
 
 def bounding_box(mask: np.ndarray, margin_voxels: int = 0) -> Box | None:
     """The smallest block that holds every non-zero voxel, or None if there is none."""
-    box = []
-    for axis, size in enumerate(mask.shape):
-        filled = np.flatnonzero(mask.any(axis=tuple(other for other in range(mask.ndim) if other != axis)))
+    # `any` would first turn each byte into a boolean. The axis that is outermost in memory is the quickest to cut.
+    holds_any, box = np.max if mask.dtype == np.uint8 and mask.size else np.any, [slice(None)] * mask.ndim
+    for axis in np.argsort(np.abs(mask.strides))[::-1].tolist():
+        size, others = mask.shape[axis], tuple(other for other in range(mask.ndim) if other != axis)
+        filled = np.flatnonzero(holds_any(mask, axis=others))
         if not filled.size:
             return None
-        box.append(slice(max(0, int(filled[0]) - margin_voxels), min(size, int(filled[-1]) + 1 + margin_voxels)))
-        mask = mask[(*[slice(None)] * axis, slice(filled[0], filled[-1] + 1))]
+        box[axis] = slice(max(0, int(filled[0]) - margin_voxels), min(size, int(filled[-1]) + 1 + margin_voxels))
+        mask = holds_any(mask[(*[slice(None)] * axis, slice(filled[0], filled[-1] + 1))], axis=axis, keepdims=True)
     return tuple(box)
 
 
