@@ -13,8 +13,8 @@ from scipy import ndimage
 from benchmarks.metrics import SCHEME
 from benchmarks.scans import displaced
 from levelseg.files import atomic_folder, write_csv
-from levelseg.imaging import Grid, read_labels
-from levelseg.imaging.grid import joint_box
+from levelseg.imaging import read_labels
+from levelseg.imaging.grid import joint_box, widened
 from levelseg.imaging.resampling import resample
 from levelseg.phantoms import Phantom, paint_scan
 
@@ -33,14 +33,9 @@ def paint_case(label_file: Path, folder: Path, seed: int) -> None:
     image = paint_scan(displaced(label, grid.spacing_mm, DISPLACEMENT_MM, seed), grid.affine, seed)
     image = ndimage.gaussian_filter(image, BLUR_MM / grid.spacing_mm, output=np.float32)
     image += np.random.default_rng(seed).normal(0, 12, image.shape)  # The blur took the painter's noise away.
-    box = _round_the_label(label, grid)
+    box = widened(joint_box(label), np.ceil(MARGIN_MM / grid.spacing_mm).astype(int), label.shape)
     with atomic_folder(folder) as unfinished:
         Phantom(image[box].round().astype(np.int16), label[box], grid.cropped(box).affine).save(unfinished)
-
-
-def _round_the_label(label: np.ndarray, grid: Grid) -> tuple[slice, ...]:
-    sides = zip(joint_box(label), np.ceil(MARGIN_MM / grid.spacing_mm).astype(int), label.shape, strict=True)
-    return tuple(slice(max(0, side.start - far), min(size, side.stop + far)) for side, far, size in sides)
 
 
 def main() -> None:

@@ -1,7 +1,6 @@
 """Train each loss with each seed and fold for equal steps, and compare them. The same command goes on after a stop."""
 
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 
 from levelseg.commands.train import add_places, builder
 from levelseg.errors import UsageError
@@ -26,4 +25,4 @@ def run(arguments: Namespace) -> None:
     build = builder(arguments.bundle, arguments.data, arguments.recipe, arguments.overrides)
     from levelseg.training.study import run_study
 
-    run_study(build, Path(arguments.run), arguments.losses, arguments.seeds, arguments.folds)
+    run_study(build, arguments.run, arguments.losses, arguments.seeds, arguments.folds)

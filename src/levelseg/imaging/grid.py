@@ -103,14 +103,21 @@ def bounding_box(mask: np.ndarray, margin_voxels: int = 0) -> Box | None:
     """The smallest block that holds every non-zero voxel, or None if there is none."""
     # `any` would first turn each byte into a boolean. The axis that is outermost in memory is the quickest to cut.
     holds_any, box = np.max if mask.dtype == np.uint8 and mask.size else np.any, [slice(None)] * mask.ndim
+    shape = mask.shape
     for axis in np.argsort(np.abs(mask.strides))[::-1].tolist():
-        size, others = mask.shape[axis], tuple(other for other in range(mask.ndim) if other != axis)
+        others = tuple(other for other in range(mask.ndim) if other != axis)
         filled = np.flatnonzero(holds_any(mask, axis=others))
         if not filled.size:
             return None
-        box[axis] = slice(max(0, int(filled[0]) - margin_voxels), min(size, int(filled[-1]) + 1 + margin_voxels))
-        mask = holds_any(mask[(*[slice(None)] * axis, slice(filled[0], filled[-1] + 1))], axis=axis, keepdims=True)
-    return tuple(box)
+        box[axis] = slice(int(filled[0]), int(filled[-1]) + 1)
+        mask = holds_any(mask[(*[slice(None)] * axis, box[axis])], axis=axis, keepdims=True)
+    return widened(tuple(box), margin_voxels, shape)
+
+
+def widened(box: Box, margin_voxels: int | np.ndarray, shape: Sequence[int]) -> Box:
+    """With one margin, or one for each axis, and cut to `shape`."""
+    sides = zip(box, np.broadcast_to(margin_voxels, len(shape)).tolist(), shape, strict=True)
+    return tuple(slice(max(0, side.start - far), min(size, side.stop + far)) for side, far, size in sides)
 
 
 def joint_box(*masks: np.ndarray) -> Box:

@@ -1,13 +1,13 @@
 """What a reader would measure in a mask: each side's volume, and each lesion."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 from nibabel.affines import apply_affine
 from scipy import ndimage
 from scipy.spatial import ConvexHull, distance
 
-from levelseg.imaging.grid import Box, Grid, bounding_box, joint_box
+from levelseg.imaging.grid import Grid, bounding_box, joint_box, widened
 from levelseg.imaging.lesions import number_lesions
 from levelseg.imaging.reading import Volume
 from levelseg.imaging.sides import midline_mm
@@ -38,7 +38,7 @@ class Measurements:
     """`sides_ml` has such names as "kidney_left"."""
 
     sides_ml: dict[str, float]
-    lesions: list[Lesion] = field(default_factory=list)
+    lesions: list[Lesion]
 
 
 def measure(scan: Volume, mask: np.ndarray, scheme: LabelScheme) -> Measurements:
@@ -57,7 +57,7 @@ def measure(scan: Volume, mask: np.ndarray, scheme: LabelScheme) -> Measurements
         near = bounding_box(is_lesion := labels == scheme.labels[name], margin_voxels=1) or joint_box(is_lesion)
         parts, count = number_lesions(is_lesion[near], grid.voxel_ml)
         for number, tight in enumerate(ndimage.find_objects(parts) if count else (), start=1):
-            own = _widened(tight, parts.shape)
+            own = widened(tight, 1, parts.shape)
             arrays = parts[own] == number, hu[near][own], organs[near][own]
             lesions.append(_lesion(name, number, *arrays, grid.cropped(near).cropped(own), midline))
     return Measurements(sides_ml, lesions)
@@ -98,7 +98,3 @@ def _lies_right(grid: Grid, midline: float) -> np.ndarray:
         for index, step in zip(np.indices(grid.shape, np.float32, sparse=True), grid.affine[0], strict=False)
     )
     return np.asarray(first + second > np.float32(midline - grid.affine[0, 3]) - third)
-
-
-def _widened(box: Box, shape: tuple[int, ...]) -> Box:
-    return tuple(slice(max(0, side.start - 1), min(size, side.stop + 1)) for side, size in zip(box, shape, strict=True))
