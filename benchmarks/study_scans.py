@@ -1,7 +1,8 @@
 """Paints the synthetic scans of the loss study round KiTS19's label maps.
 
 The painted outlines are displaced from the labels and blurred, as an edge that lay exactly on the label would favour a
-loss that reads edges. OUT gets tuning.csv and reported.csv, which share no map. Fold 0 of each is held out.
+loss that reads edges. OUT gets tuning.csv and reported.csv. They train on the same scans, and hold out different ones
+as fold 0.
 """
 
 import argparse
@@ -23,7 +24,7 @@ DISPLACEMENT_MM, BLUR_MM = 1.5, 1.2
 # The scans are cut to this round the kidneys, so that the time goes to training and not to sweeping.
 MARGIN_MM = 36
 # How many maps are trained on and held out, in the order of their numbers.
-SETS = {"tuning": (30, 20), "reported": (40, 50)}
+TRAINED_ON, HELD_OUT = 26, {"tuning": 16, "reported": 40}
 
 
 def paint_case(label_file: Path, folder: Path, seed: int) -> None:
@@ -38,22 +39,24 @@ def paint_case(label_file: Path, folder: Path, seed: int) -> None:
         Phantom(image[box].round().astype(np.int16), label[box], grid.cropped(box).affine).save(unfinished)
 
 
+def painted(label_file: Path, out: Path, fold: int) -> dict[str, object]:
+    """The case's row in a list."""
+    case = label_file.parent.name
+    if not (out / case).exists():
+        paint_case(label_file, out / case, seed=int(case[-5:]))
+    return {"image": f"{case}/imaging.nii.gz", "label": f"{case}/segmentation.nii.gz", "fold": fold}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", metavar="DATA", type=Path, help="holds kits19_labels/")
     parser.add_argument("out", metavar="OUT", type=Path)
-    parser.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
     arguments = parser.parse_args()
     maps = iter(sorted(arguments.data.glob("kits19_labels/case_*/segmentation.nii.gz")))
-    for name, (trained_on, held_out) in SETS.items():
-        cases = [(next(maps), fold) for fold in [1] * trained_on + [0] * held_out]
-        if name in arguments.sets:
-            rows = []
-            for file, fold in cases:
-                if not (arguments.out / (case := file.parent.name)).exists():
-                    paint_case(file, arguments.out / case, int(case[-5:]))
-                rows.append({"image": f"{case}/imaging.nii.gz", "label": f"{case}/segmentation.nii.gz", "fold": fold})
-            write_csv(arguments.out / f"{name}.csv", rows)
+    trained_on = [painted(next(maps), arguments.out, fold=1) for _ in range(TRAINED_ON)]
+    for name, count in HELD_OUT.items():
+        held_out = [painted(next(maps), arguments.out, fold=0) for _ in range(count)]
+        write_csv(arguments.out / f"{name}.csv", trained_on + held_out)
 
 
 if __name__ == "__main__":
