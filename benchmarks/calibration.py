@@ -27,10 +27,10 @@ def simulate(
 
 def share_that_claims(trials: int, arms: int, seeds: int, patients: int, luck: float, gain: float = 0) -> float:
     """Of whole comparisons, those with any verdict of better or worse."""
-    random, claims = np.random.default_rng(0), 0
+    random, claims, tests = np.random.default_rng(0), 0, SCORES * (arms - 1)
     for _ in range(trials):
         tables = simulate(random, arms, seeds, patients, luck, gain)
-        found = [paired_difference(arm, score[0], resamples=500) for score in tables for arm in score[1:]]
+        found = [paired_difference(arm, score[0], tests=tests, resamples=500) for score in tables for arm in score[1:]]
         contrasts = corrected([Contrast("", "dice", "", {}, patients, True, each) for each in found])
         claims += any(each.verdict != NO_EVIDENCE for each in contrasts)
     return claims / trials
@@ -39,7 +39,7 @@ def share_that_claims(trials: int, arms: int, seeds: int, patients: int, luck: f
 def main() -> None:
     print(f"With no true difference, 30 patients, and luck of {LUCK}:")
     print(f"2 arms, 1 seed: {share_that_claims(1000, 2, 1, 30, 0):.1%}")
-    for arms, seeds, trials in ((2, 3, 1000), (6, 3, 300)):
+    for arms, seeds, trials in ((2, 3, 1000), (6, 3, 500)):
         shares = ", ".join(f"{share_that_claims(trials, arms, seeds, 30, luck):.1%}" for luck in LUCK)
         print(f"{arms} arms, {seeds} seeds: {shares}", flush=True)
 

@@ -13,7 +13,7 @@ def test_about_one_comparison_in_twenty_claims_a_difference_that_is_not_there(se
 
 
 def test_lucky_seeds_do_not_slip_through_the_correction_of_a_large_study():
-    assert share_that_claims(120, arms=6, seeds=3, patients=30, luck=0.5) < 0.12
+    assert share_that_claims(120, arms=6, seeds=3, patients=30, luck=1) < 0.075
 
 
 def test_a_test_that_ignored_the_seeds_would_claim_far_more():

@@ -44,14 +44,14 @@ class Contrast:
 
 
 def contrast_arms(arms: Sequence[Arm]) -> list[Contrast]:
-    contrasts = [
-        _contrast(arm, arms[0], metric, region, cases)
+    tests = [
+        (arm, arms[0], metric, region, cases)
         for arm in arms[1:]
         for region in arm.runs[0].label_scheme.region_values
         if (cases := sorted(cases_with(region, all_rows(arms))))
         for metric in TESTED
     ]
-    return corrected(contrasts)
+    return corrected([_contrast(*test, tests=len(tests)) for test in tests])
 
 
 def corrected(contrasts: Sequence[Contrast]) -> list[Contrast]:
@@ -62,7 +62,7 @@ def corrected(contrasts: Sequence[Contrast]) -> list[Contrast]:
     ]
 
 
-def _contrast(arm: Arm, reference: Arm, metric: str, region: str, cases: Sequence[str]) -> Contrast:
+def _contrast(arm: Arm, reference: Arm, metric: str, region: str, cases: Sequence[str], tests: int) -> Contrast:
     ours, theirs = (
         np.array([[run.scores[case][f"{metric}_{region}"] for run in each.runs_of(case)] for case in cases], float)
         for each in (arm, reference)
@@ -71,7 +71,7 @@ def _contrast(arm: Arm, reference: Arm, metric: str, region: str, cases: Sequenc
     for index, case in enumerate(cases):
         patients[reference.cases[case].get("group") or (case,)].append(index)
     tables = [np.array([table[own].mean(0) for own in patients.values()]).T for table in (ours, theirs)]
-    difference = paired_difference(tables[0], tables[1], list(arm.seeds) == list(reference.seeds))
+    difference = paired_difference(tables[0], tables[1], list(arm.seeds) == list(reference.seeds), tests)
     by_case = dict(zip(cases, (ours.mean(1) - theirs.mean(1)).tolist(), strict=True))
     has_seeds = min(len(arm.seeds), len(reference.seeds)) > 1
     return Contrast(arm.name, metric, region, by_case, len(patients), has_seeds, difference)

@@ -9,8 +9,6 @@ import numpy as np
 from scipy import special, stats
 
 LEVEL = 0.05
-# A few seeds may agree by luck. For the degrees of freedom, their variance is an upper bound of this confidence.
-SEED_CONFIDENCE = 0.75
 
 
 @dataclass(frozen=True)
@@ -30,9 +28,9 @@ class Difference:
 
 
 def paired_difference(
-    scores: np.ndarray, reference: np.ndarray, seeds_are_paired: bool = True, resamples: int = 10_000
+    scores: np.ndarray, reference: np.ndarray, seeds_are_paired: bool = True, tests: int = 1, resamples: int = 10_000
 ) -> Difference:
-    """Both are (seeds, patients)."""
+    """Both are (seeds, patients). `tests` is the number of those that `p_t` will be corrected for."""
     by_patient = scores.mean(0) - reference.mean(0)
     mean, patients = float(by_patient.mean()), len(by_patient)
     if patients < 2:
@@ -44,8 +42,8 @@ def paired_difference(
     if variance < 1e-24:  # Every patient differs alike, so only the signs say anything.
         p_value = float(stats.binomtest(0, patients).pvalue) if abs(mean) > 1e-12 else 1.0
         return Difference(mean, mean, mean, p_value, p_value)
-    freedom = _freedom(patient_variance, patients, seeds)
-    p_t = float(2 * stats.t.sf(abs(mean) / math.sqrt(variance), freedom))
+    freedom, among_tests = (_freedom(patient_variance, patients, seeds, number) for number in (1, tests))
+    p_t = float(2 * stats.t.sf(abs(mean) / math.sqrt(variance), among_tests))
     low, high = _interval(by_patient, variance - patient_variance, freedom, resamples)
     return Difference(mean, low, high, p_t, float(stats.wilcoxon(by_patient).pvalue) if by_patient.any() else 1.0)
 
@@ -72,11 +70,16 @@ def _seed_spread(table: np.ndarray) -> _SeedSpread:
     return _SeedSpread(table.mean(1).var(ddof=1) / seeds, noise, seeds - 1)
 
 
-def _freedom(patient_variance: float, patients: int, seeds: Sequence[_SeedSpread]) -> float:
-    """Satterthwaite's rule: the more the seeds weigh, the nearer it is to their own few degrees."""
+def _freedom(patient_variance: float, patients: int, seeds: Sequence[_SeedSpread], tests: int) -> float:
+    """Satterthwaite's rule: the more the seeds weigh, the nearer it is to their own few degrees.
+
+    A few seeds may agree by luck, and among many tests some will. So their variance is taken at an upper bound, whose
+    confidence rises with the number of tests. It was set by simulation.
+    """
+    confidence = max(0.75, 1 - 0.45 / math.sqrt(tests))
     total, spread = patient_variance, patient_variance**2 / (patients - 1)
     for variance, noise, freedom in seeds:
-        bound = variance * freedom / special.chdtri(freedom, SEED_CONFIDENCE)
+        bound = variance * freedom / special.chdtri(freedom, confidence)
         total, spread = total + max(0, bound - noise), spread + bound**2 / freedom
     return max(total**2 / spread, min([patients - 1, *(each.freedom for each in seeds)]))
 
