@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 
 import levelseg
-from levelseg.commands import check, compare, demo, download, evaluate, init, segment, study, train
+from levelseg.commands import check, compare, demo, download, evaluate, init, segment, serve, study, train
 from levelseg.commands.arguments import Parser, split_options, to_overrides
 from levelseg.config.checks import require_known
 from levelseg.errors import report, suggestion
@@ -17,6 +17,7 @@ COMMANDS = {
     "evaluate": evaluate,
     "compare": compare,
     "study": study,
+    "serve": serve,
     "check": check,
     "download": download,
     "init": init,

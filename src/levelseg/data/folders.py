@@ -10,7 +10,7 @@ from levelseg.data import names
 from levelseg.data.cases import Case, Listing
 from levelseg.errors import InputError, UsageError
 from levelseg.imaging.dicom_files import is_dicom
-from levelseg.imaging.reading import open_source, split_suffix
+from levelseg.imaging.reading import SUFFIXES, open_source, split_suffix
 from levelseg.receipts import is_uncorrected, read_receipt
 from levelseg.runs import Run
 
@@ -29,6 +29,8 @@ class Folder:
         self.images = [image for image in found if not names.is_draft(image.relative_to(self.root))]
         self.labels = [image for image in self.images if names.is_label(image.relative_to(self.root))]
         self.scans = sorted(set(self.images) - set(self.labels)) if path.is_dir() else self.images
+        self._case_of: dict[Path, str] = {}
+        self._prefer_saved_labels()
 
     def doubtful_labels(self) -> list[Path]:
         """Files that are named like label maps, but belong to no scan and are large enough to be one."""
@@ -39,7 +41,7 @@ class Folder:
     def by_case(self, paths: Iterable[Path]) -> dict[str, list[Path]]:
         grouped = defaultdict(list)
         for path in paths:
-            name = names.case_name(path.relative_to(self.root)) or self.root.resolve().name
+            name = self._case_of.get(path) or names.case_name(path.relative_to(self.root)) or self.root.resolve().name
             grouped[name].append(path)
         return dict(grouped)
 
@@ -57,10 +59,28 @@ class Folder:
                 listing.problems.append(problem)
         return listing
 
+    def _prefer_saved_labels(self) -> None:
+        """One that an annotator saved takes the place, and the case name, of the label map that the scan came with."""
+        saved = {scan: labels for scan in self.scans if (labels := saved_labels(self.root, scan))}
+        if saved:
+            scans, others = self._beside_scans(set(self.labels).difference(*saved.values()))
+            self._case_of = {label: name for name in scans for scan in scans[name] for label in saved.get(scan, ())}
+            replaced = {label for name in self._case_of.values() for label in others.get(name, ())}
+            self.labels = [label for label in self.labels if label not in replaced]
+
     def _beside_scans(self, labels: Iterable[Path]) -> tuple[dict[str, list[Path]], dict[str, list[Path]]]:
         """The scans and these labels, each by the name of its case."""
         by_case = self.by_case(labels)
         return align_names(self.by_case(self.scans), by_case), by_case
+
+
+def saved_labels(root: Path, scan: Path) -> list[Path]:
+    """Under labels/final, with the scan's own path and name. There should be at most one."""
+    folder = root.joinpath(*names.SAVED)
+    if not folder.is_dir() or not scan.is_relative_to(root):
+        return []
+    stem = names.without_suffix(scan.relative_to(root))
+    return [path for suffix in SUFFIXES if (path := folder / (stem + suffix)).is_file()]
 
 
 def align_names(files: Mapping[str, list[Path]], labels: Mapping[str, list[Path]]) -> dict[str, list[Path]]:

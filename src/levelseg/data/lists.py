@@ -8,7 +8,7 @@ from unicodedata import normalize
 
 from levelseg.data import names
 from levelseg.data.cases import Case, Listing
-from levelseg.data.folders import Folder
+from levelseg.data.folders import Folder, only, saved_labels
 from levelseg.data.list_formats import SUFFIXES, Row, read_rows
 from levelseg.errors import InputError
 from levelseg.terminal import count, say
@@ -64,11 +64,11 @@ class CaseList:
         listing = Listing()
         places: dict[str | Path, str] = {}
         for place, row in self._rows.items():
-            if "label" not in row:
-                listing.unlabelled.append(self._locate(row["image"]))
-                continue
             try:
-                case = self._case(place, row)
+                if (label := self._label(row)) is None:
+                    listing.unlabelled.append(self._locate(row["image"]))
+                    continue
+                case = self._case(place, row, label)
                 for key in (case.name, case.image):
                     if places.setdefault(key, place) != place:
                         raise InputError(self.path, f"{places[key]} and {place} both list {key}; remove or rename one")
@@ -91,8 +91,14 @@ class CaseList:
             name = "/".join(names.case_name(scan.relative_to(scan.anchor)).split("/")[-2:])
         return names.without_channel(name)
 
-    def _case(self, place: str, row: Row) -> Case:
-        image, label = self._locate(row["image"]), self._locate(row["label"])
+    def _label(self, row: Row) -> Path | None:
+        """In a folder's own list, as in the folder, a label that an annotator saved comes first."""
+        if self.path.name == DEFAULT_NAME and (saved := saved_labels(self._locate("."), self._locate(row["image"]))):
+            return only(row["image"], saved)
+        return self._locate(row["label"]) if "label" in row else None
+
+    def _case(self, place: str, row: Row, label: Path) -> Case:
+        image = self._locate(row["image"])
         for file in (image, label):
             if not file.exists():
                 raise InputError(

@@ -1,6 +1,7 @@
 """What a file's path says about it: whether it is a scan or a label map, and of which case."""
 
 import re
+from itertools import pairwise
 from pathlib import PurePath
 from unicodedata import normalize
 from urllib.parse import quote
@@ -17,6 +18,8 @@ IMAGE_ENDING = re.compile(rf"(^|[-_. ])({IMAGE_WORD})$", re.IGNORECASE)
 # LiTS's `volume-7` and `segmentation-7`, BTCV's `img0007` and `label0007`.
 LABEL_START = re.compile(rf"^({LABEL_WORD})[-_]?(?=\d+$)", re.IGNORECASE)
 IMAGE_START = re.compile(rf"^({IMAGE_WORD})[-_]?(?=\d+$)", re.IGNORECASE)
+# Where MONAI Label keeps the labels that annotators save, and where we keep those that they replace.
+SAVED, HISTORY = ("labels", "final"), ("labels", "history")
 MAP_WORDS = re.compile(r"_seg_(probability_|distance_|uncertainty[_.])")
 
 
@@ -34,18 +37,20 @@ def map_name(mask_stem: str, mask_suffix: str, kind: str, label: str) -> str:
 
 
 def is_draft(path: PurePath) -> bool:
-    """KiTS23's single annotations, MONAI Label's predictions and our maps are neither scans nor truth."""
-    if MAP_WORDS.search(path.name):
-        return True
+    """KiTS23's single annotations, MONAI Label's predictions, replaced labels and our maps are no scans or truth."""
     folders = [folder.lower() for folder in path.parent.parts]
-    return (folders[-1:] == ["instances"] and "_instance-" in path.name) or folders[-2:] == ["labels", "original"]
+    if MAP_WORDS.search(path.name) or {HISTORY, ("labels", "original")} & set(pairwise(folders)):
+        return True
+    return folders[-1:] == ["instances"] and "_instance-" in path.name
+
+
+def without_suffix(path: PurePath) -> str:
+    return (path.parent / split_suffix(path.name)[0]).as_posix()
 
 
 def case_name(path: PurePath) -> str:
     """The path less all that only says "scan" or "label": `case_7/imaging.nii.gz` and `labels/case_7.nii` agree."""
-    folders = list(path.parent.parts)
-    if [folder.lower() for folder in folders[-2:]] == ["labels", "final"]:
-        folders.pop()
+    folders = [name for above, name in pairwise(["", *path.parent.parts]) if (above.lower(), name.lower()) != SAVED]
     folders = [folder for folder in folders if not (IMAGE_FOLDER.fullmatch(folder) or LABEL_FOLDER.fullmatch(folder))]
     stem, _ = split_suffix(path.name)
     for pattern in (LABEL_ENDING, IMAGE_ENDING, LABEL_START, IMAGE_START):

@@ -28,9 +28,9 @@ def to_classes(source: Source, array: np.ndarray, scheme: LabelScheme) -> np.nda
 
 def _by_segment_name(source: Source, scheme: LabelScheme) -> dict[int, int]:
     """Slicer numbers segments in the order in which they were made, so a known name outranks its value."""
-    values = {_plain(name): value for name, value in scheme.labels.items()}
+    values = {plain_name(name): value for name, value in scheme.labels.items()}
     segments = source.segment_names
-    named = {stored: values[_plain(name)] for stored, name in segments.items() if _plain(name) in values}
+    named = {stored: values[plain_name(name)] for stored, name in segments.items() if plain_name(name) in values}
     unnamed = [stored for stored in segments if stored not in named and stored not in scheme.label_map]
     if unnamed and any(stored != value for stored, value in named.items()):
         rule = f"numbers its segments in another order than the labels ({', '.join(scheme.names[1:])})"
@@ -38,7 +38,7 @@ def _by_segment_name(source: Source, scheme: LabelScheme) -> dict[int, int]:
     return named
 
 
-def _plain(name: str) -> str:
+def plain_name(name: str) -> str:
     return name.strip().casefold().replace(" ", "_").replace("our", "or")  # "Tumor" is "tumour".
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from isal import igzip
 from nibabel.affines import from_matvec, voxel_sizes
 
 from levelseg.errors import InputError
@@ -70,7 +71,24 @@ class ItkFile(Source):
         return found[1].decode(errors="surrogateescape") if found else None
 
 
-def encode(mask: np.ndarray, grid: Grid, suffix: str) -> bytes:
+def encode_nrrd(mask: np.ndarray, grid: Grid) -> bytes:
+    """Several times faster than through ITK, whose zlib would keep an annotator waiting."""
+    *directions, origin = (f"({x!r},{y!r},{z!r})" for x, y, z in (LPS_TO_RAS @ grid.affine)[:3].T.tolist())
+    fields = {
+        "type": "unsigned char",
+        "dimension": 3,
+        "space": "left-posterior-superior",
+        "sizes": " ".join(map(str, mask.shape)),
+        "space directions": " ".join(directions),
+        "kinds": "domain domain domain",
+        "encoding": "gzip",
+        "space origin": origin,
+    }
+    header = "".join(["NRRD0004\n", *(f"{name}: {value}\n" for name, value in fields.items()), "\n"])
+    return header.encode() + igzip.compress(np.asfortranarray(mask, np.uint8).T.data.cast("B"), 1, mtime=0)
+
+
+def encode_mha(mask: np.ndarray, grid: Grid) -> bytes:
     import SimpleITK
 
     affine = LPS_TO_RAS @ grid.affine
@@ -80,6 +98,6 @@ def encode(mask: np.ndarray, grid: Grid, suffix: str) -> bytes:
     image.SetDirection((affine[:3, :3] / spacing).ravel().tolist())
     image.SetOrigin(affine[:3, 3].tolist())
     with tempfile.TemporaryDirectory() as folder:  # ITK writes only to a path.
-        path = Path(folder, f"mask{suffix}")
+        path = Path(folder, "mask.mha")
         SimpleITK.WriteImage(image, str(path), useCompression=True, compressionLevel=1)
         return path.read_bytes()

@@ -69,22 +69,25 @@ def read_scan(image: Readable | Volume) -> Volume:
     if isinstance(image, Volume):
         return image
     source = open_source(image)
-    return Volume(to_hounsfield(source.path, _read_numbers(source)), source)
+    return Volume(to_hounsfield(source.path, read_numbers(source)), source)
 
 
 def read_labels(image: Readable, scheme: LabelScheme, on: Source | None = None) -> Volume:
     """A label map as uint8. With `on`, it must lie on that image's grid, and is given in that image's axis order."""
     source = open_source(image)
-    if on is not None and not on.grid.matches(source.grid):
-        raise InputError(
-            source.path,
-            f"must lie on the grid of {on.path.name} ({on.grid}), but has {source.grid}; export it on that grid",
-        )
-    array = to_classes(source, _read_numbers(source), scheme)
+    if on is not None:
+        require_same_grid(source, on)
+    array = to_classes(source, read_numbers(source), scheme)
     return Volume(array, source) if on is None else Volume(from_ras(to_ras(array, source.grid), on.grid), on)
 
 
-def _read_numbers(source: Source) -> np.ndarray:
+def require_same_grid(label: Source, scan: Source) -> None:
+    if not scan.grid.matches(label.grid):
+        rule = f"must lie on the grid of {scan.path.name} ({scan.grid})"
+        raise InputError(label.path, f"{rule}, but has {label.grid}; export it on that grid")
+
+
+def read_numbers(source: Source) -> np.ndarray:
     with _blaming(source.path):
         array = source.read()
     if array.dtype.kind not in "iuf":

@@ -1,7 +1,5 @@
 """The one writer of masks."""
 
-from pathlib import Path
-
 import numpy as np
 
 from levelseg.errors import UsageError
@@ -22,4 +20,4 @@ def encode_mask(mask: np.ndarray, source: Source, scheme: LabelScheme, name: str
         return nifti.encode(mask, source, compress=name.endswith(".gz"))
     if name.endswith(".dcm"):
         return source.encode_dicom_seg(mask, scheme)
-    return itk.encode(mask, source.grid, Path(name).suffix)
+    return itk.encode_nrrd(mask, source.grid) if name.endswith(".nrrd") else itk.encode_mha(mask, source.grid)

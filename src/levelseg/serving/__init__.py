@@ -1,0 +1,1 @@
+"""Annotating, correcting and retraining through MONAI Label."""

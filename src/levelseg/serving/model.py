@@ -1,0 +1,64 @@
+"""The model that is served, and what it has found in stored scans."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import levelseg
+from levelseg.config.bundles import read_config
+from levelseg.files import digest, read_json, write_bytes, write_json
+from levelseg.imaging import open_source, read_labels
+from levelseg.imaging.writing import encode_mask
+from levelseg.inference import Segmenter
+from levelseg.inference.segmentation import Segmentation
+from levelseg.runs import Run
+
+Findings = dict[str, Any]
+
+
+class Model:
+    """Scores stay cached for every model. Masks do only for the one that is served."""
+
+    def __init__(self, run: Run, overrides: Mapping[str, Any], caches: Path) -> None:
+        self.run, self.segmenter = run, Segmenter.load(run.root, **overrides)
+        settings = [read_config(run.inference_config), overrides, self.segmenter.devices, levelseg.__version__]
+        self._cache = caches / digest([self.segmenter.describe_weights(), settings])[:16]
+        self._known: dict[Path, Findings] = {}
+
+    def segment(self, scan: Path, suffix: str) -> tuple[bytes, Findings]:
+        """The content of the mask's file."""
+        if (findings := self.findings(scan)) and (cached := self._entry(scan, ".nii.gz")).exists():
+            source, scheme = open_source(scan), replace(self.segmenter.label_scheme, label_map={})
+            return encode_mask(read_labels(cached, scheme, on=source).array, source, scheme, suffix), findings
+        mask = self.segmenter(scan)
+        return mask.encode(suffix), _findings_of(mask)
+
+    def findings(self, scan: Path) -> Findings | None:
+        entry = self._entry(scan, ".json")
+        if entry not in self._known and entry.exists():
+            self._known[entry] = read_json(entry)
+        return self._known.get(entry)
+
+    def score(self, scan: Path) -> None:
+        entry, mask_file = self._entry(scan, ".json"), self._entry(scan, ".nii.gz")
+        mask = self.segmenter(scan)
+        write_bytes(mask_file, mask.encode(mask_file.name))
+        write_json(entry, _findings_of(mask))
+
+    def mark_unusable(self, scan: Path, cause: str) -> None:
+        """Until the file changes, or the server starts again."""
+        self._known[self._entry(scan, ".json")] = {"problem": cause}
+
+    def drop_other_masks(self) -> None:
+        for mask in self._cache.parent.glob("*/*.nii.gz"):
+            if mask.parent != self._cache:
+                mask.unlink(missing_ok=True)
+
+    def _entry(self, scan: Path, suffix: str) -> Path:
+        status = scan.stat()
+        return self._cache / (digest([scan, status.st_size, status.st_mtime_ns, status.st_ctime_ns])[:32] + suffix)
+
+
+def _findings_of(mask: Segmentation) -> Findings:
+    return {"uncertainty": mask.uncertainty, "flags": mask.flags, "volumes_ml": mask.volumes_ml}

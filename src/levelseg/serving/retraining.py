@@ -1,0 +1,199 @@
+"""One round of training, in a process of its own."""
+
+import shutil
+import subprocess
+import sys
+import threading
+import time
+import uuid
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from http import HTTPStatus
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from levelseg.data import Case, names
+from levelseg.errors import LevelsegError, Problems, explain, one_line
+from levelseg.files import digest, file_digest, write_bytes, write_json, write_text
+from levelseg.imaging.reading import split_suffix
+from levelseg.runs import Run
+from levelseg.serving.holding_out import hold_out
+from levelseg.serving.recipe import Recipe
+from levelseg.serving.refusals import Refusal
+from levelseg.serving.rounds import Rounds
+from levelseg.serving.studies import Studies
+from levelseg.serving.turns import Turns
+from levelseg.terminal import count, format_duration, say
+from levelseg.training.schedule import Schedule
+
+# How long a stopped run has to save its checkpoint.
+SAVING_SECONDS = 60
+DETAIL_LINES = 20
+
+
+class StoppedError(Exception):
+    pass
+
+
+class Retraining:
+    """A round that was stopped or killed goes on when it is next asked for, if no label or setting has changed."""
+
+    def __init__(
+        self, studies: Studies, recipe: Recipe, rounds: Rounds, turns: Turns, when_done: Callable[[], None]
+    ) -> None:
+        self._studies, self._recipe, self._rounds, self._turns = studies, recipe, rounds, turns
+        self._when_done, self._work = when_done, studies.private / "training"
+        self._task: dict[str, Any] = {}
+        self._folder: Path | None = None
+        self._thread: threading.Thread | None = None
+        self._starting, self._stopping = threading.Lock(), threading.Event()
+
+    @property
+    def is_running(self) -> bool:
+        return self._task.get("status") == "RUNNING"
+
+    def start(self, overrides: Mapping[str, Any]) -> dict[str, Any]:
+        with self._starting:
+            if self.is_running:
+                raise Refusal("training is running already", HTTPStatus.TOO_MANY_REQUESTS)
+            folds = self._snapshot()
+            self._stopping.clear()
+            self._folder, self._started = None, time.monotonic()
+            self._task = {"id": str(uuid.uuid4()), "status": "RUNNING", "start_ts": _now(), "notes": ["Started"]}
+            self._thread = threading.Thread(target=self._run, args=(folds, overrides), name="training")
+            self._thread.start()
+            return self.status()
+
+    def stop(self) -> dict[str, Any] | None:
+        with self._starting:
+            if not (self.is_running and self._thread):
+                return None
+            self._stopping.set()
+            self._thread.join()
+            return self.status()
+
+    def status(self) -> dict[str, Any]:
+        """As MONAI Label gives a task."""
+        if not self._task:
+            raise Refusal("no training has been started", HTTPStatus.NOT_FOUND)
+        task = dict(self._task)
+        first, *last = task.pop("notes")
+        return task | {"details": [first, *self._log(), *last][-DETAIL_LINES:]}
+
+    def stats(self) -> dict[str, Any]:
+        """What Slicer's bars show. It takes `total_time` for the sign that training has ended."""
+        if self.is_running:
+            return _progress(Run(self._folder / "run")) if self._folder else _progress(None)
+        accepted = [(run, verdict) for run, verdict in self._rounds.verdicts() if verdict["took_over"]]
+        if not accepted:
+            return {}
+        run, verdict = accepted[-1]
+        return _progress(run) | {"best_metric": verdict["dice"] or 0, "total_time": self._task.get("took", "unknown")}
+
+    def _snapshot(self) -> dict[Case, int]:
+        """Each case's fold. Saved labels are copied, so that annotators can go on saving."""
+        rule, saved = self._recipe.value("fold_rule"), self._studies.root.joinpath(*names.SAVED)
+        with self._studies.lock:
+            contents = self._studies.contents(fresh=True)
+            if contents.problems:
+                raise Problems(contents.problems)
+            cases = [self._copied(case) if saved in case.label.parents else case for case in contents.cases.values()]
+        folds = {case: fold for case in cases if (fold := rule(case)) is not None}
+        if not folds:
+            raise Refusal("no scan has a label yet", HTTPStatus.CONFLICT)
+        if self._rounds.current and len(set(folds.values())) < 2:
+            cause = (
+                f"the {count(len(folds), 'labelled scan')} must lie in two folds, so that one can test the new model"
+            )
+            raise Refusal(f"{cause}; label more scans", HTTPStatus.CONFLICT)
+        return folds
+
+    def _copied(self, case: Case) -> Case:
+        copy = self._studies.private / "labels" / (file_digest(case.label)[:32] + split_suffix(case.label.name)[1])
+        if not copy.exists():
+            write_bytes(copy, case.label.read_bytes())
+        return replace(case, label=copy)
+
+    def _run(self, folds: Mapping[Case, int], overrides: Mapping[str, Any]) -> None:
+        ending: dict[str, Any]
+        try:
+            with self._turns.urgent():
+                verdict = self._round(folds, overrides)
+            ending, note = {"status": "DONE", "result": verdict}, _sentence(verdict)
+        except StoppedError:
+            ending, note = {"status": "STOPPED"}, "Stopped; training goes on from here if nothing changes"
+        except Exception as error:  # Whatever it is, the client must learn of it.
+            ending, note = {"status": "ERROR"}, f"Training failed: {one_line(explain(error) or error)}"
+        say(note)
+        took = format_duration(time.monotonic() - self._started)
+        self._task = self._task | ending | {"end_ts": _now(), "took": took, "notes": [*self._task["notes"], note]}
+        self._when_done()
+
+    def _round(self, folds: Mapping[Case, int], overrides: Mapping[str, Any]) -> dict[str, Any]:
+        served = self._rounds.current.run if self._rounds.current else None
+        fold, held_out = hold_out(folds, self._rounds.folds_so_far(), served)
+        rows = [
+            {"case": case.name, "image": str(case.image), "label": str(case.label), "group": case.group, "fold": number}
+            for case, number in folds.items()
+        ]
+        config = {**overrides, "fold": fold}
+        stamps = [[file.stat().st_mtime_ns for file in (case.image, case.label)] for case in folds]
+        recipes = [file_digest(file) for file in self._recipe.files]
+        self._folder = folder = self._work / digest([rows, stamps, config, recipes, served and served.root])[:16]
+        for abandoned in set(self._work.glob("*")) - {folder}:
+            shutil.rmtree(abandoned, ignore_errors=True)
+        write_json(folder / "cases.json", rows)
+        write_text(folder / "round.yaml", yaml.safe_dump(config, sort_keys=False))
+        if not Run(folder / "run").is_finished():
+            self._train(folder, served)
+        return self._rounds.judge(Run(folder / "run"), held_out, self._check)
+
+    def _train(self, folder: Path, served: Run | None) -> None:
+        overlays = [word for file in (*self._recipe.files[1:], folder / "round.yaml") for word in ("--recipe", file)]
+        words = ["train", self._recipe.bundle, folder / "cases.json", folder / "run", *overlays]
+        words += ["--cache_dir", self._studies.private / "cache", "--init", served.root if served else "null"]
+        command = [sys.executable, "-m", "levelseg.serving.worker", *map(str, words)]
+        with (folder / "log.txt").open("wb") as log:
+            process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=log, stderr=log, start_new_session=True)
+        while process.poll() is None and not self._stopping.wait(0.1):
+            pass
+        try:
+            process.communicate(timeout=SAVING_SECONDS)  # This closes its input, which stops it.
+        except subprocess.TimeoutExpired:
+            process.kill()
+            process.wait()
+        self._check()
+        if process.returncode:
+            last = self._log()[-1] if process.returncode > 0 else f"it was ended by signal {-process.returncode}"
+            raise LevelsegError(last.removeprefix("levelseg: "))
+
+    def _check(self) -> None:
+        if self._stopping.is_set():
+            raise StoppedError
+
+    def _log(self) -> list[str]:
+        log = self._folder and self._folder / "log.txt"
+        return log.read_text(errors="replace").splitlines() if log and log.exists() else []
+
+
+def _progress(run: Run | None) -> dict[str, Any]:
+    try:
+        history, epochs = (run.history(), Schedule(**run.record()["schedule"]).epochs) if run else ([], 1)
+    except FileNotFoundError:  # The first epoch has not ended, or the run has just been moved.
+        history, epochs = [], 1
+    best = max((row["val_dice_mean"] for row in history if "val_dice_mean" in row), default=0)
+    return {"epoch": len(history), "total_epochs": epochs, "best_metric": best}
+
+
+def _sentence(verdict: Mapping[str, Any]) -> str:
+    outcome = f"Round {verdict['round']} {'takes over' if verdict['took_over'] else 'is kept, but does not take over'}"
+    if verdict["dice"] is None:
+        return f"{outcome}, untested"
+    before = "" if verdict["dice_before"] is None else f", against {verdict['dice_before']:.3f} before"
+    return f"{outcome}: Dice {verdict['dice']:.3f} on {count(len(verdict['cases']), 'held-out case')}{before}"
+
+
+def _now() -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S")

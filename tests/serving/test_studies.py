@@ -1,0 +1,136 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from levelseg.data import Case
+from levelseg.data.lists import find_cases
+from levelseg.errors import LevelsegError
+from levelseg.imaging import read_labels
+from levelseg.runs import Run
+from levelseg.serving.holding_out import hold_out
+from levelseg.serving.studies import Studies
+from tests.helpers import SCHEME, levelseg, only_error, small_ct, write
+from tests.serving.helpers import load, store
+
+AFFINE = np.diag([2.0, 2.0, 3.0, 1.0])
+
+
+def label_of(*values):
+    array = np.zeros(small_ct().shape, np.uint8)
+    array[3, 3, : len(values)] = values
+    return array
+
+
+def save(studies, image_id, values, info=None, fields=()):
+    upload = studies.root.parent / "upload.nrrd"
+    store(upload, label_of(*values), AFFINE, fields)
+    studies.save_label(image_id, upload, info and [{"name": name, "idx": number} for number, name in info.items()])
+    (case,) = find_cases(studies.root).cases
+    return read_labels(case.label, studies.scheme).array[3, 3, : len(values)].tolist()
+
+
+@pytest.fixture
+def studies(tmp_path):
+    write(tmp_path / "studies" / "a.nii.gz", small_ct())
+    return Studies(tmp_path / "studies", SCHEME)
+
+
+@pytest.mark.parametrize(
+    ("values", "info", "classes"),
+    [
+        ([1, 2], None, [1, 2]),
+        ([1, 2], {1: "Tumor", 2: "Kidney "}, [2, 1]),
+        ([1, 2], {2: "kidney", 1: "tumour"}, [2, 1]),
+        ([1], {1: "tumour"}, [2]),
+        ([2], {2: "tumour"}, [2]),
+        ([1, 2], {3: "tumour", 4: "kidney"}, [2, 1]),  # Slicer, with scribbles first
+        ([1, 2], {0: "background", 1: "kidney", 2: "tumour"}, [1, 2]),
+        ([1, 3], {1: "kidney", 2: "Segment_1", 3: "tumour"}, [1, 2]),
+    ],
+)
+def test_values_are_mapped_by_name(studies, values, info, classes):
+    assert save(studies, "a", values, info) == classes
+
+
+def test_the_names_in_a_seg_nrrd_come_first(studies):
+    names = {1: "background_scribbles", 2: "tumour", 3: "kidney"}
+    fields = {f"Segment{n}_{key}": text for n in names for key, text in (("Name", names[n]), ("LabelValue", str(n)))}
+    assert save(studies, "a", [2, 3], {1: "kidney", 2: "tumour"}, fields) == [2, 1]
+
+
+@pytest.mark.parametrize(
+    ("values", "info", "cause"),
+    [
+        ([1, 3], None, "holds the value 3"),
+        ([1, 2], {1: "kidney"}, "value 2, which no segment has"),
+        ([1], {1: "Segment_1"}, "has a segment 'Segment_1'"),
+        ([2], {2: "kidney", 3: "tumour"}, "order and idx disagree"),
+        ([1], {"1": "kidney"}, "whole number"),
+    ],
+)
+def test_a_doubtful_label_is_refused(studies, values, info, cause):
+    with pytest.raises(LevelsegError, match=cause):
+        save(studies, "a", values, info)
+    assert not (studies.root / "labels").exists()
+
+
+def test_a_saved_label_survives_the_runs_label_map(studies):
+    studies.scheme = replace(SCHEME, label_map={1: 0, 2: 1, 7: 2})
+    assert save(studies, "a", [1, 2]) == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("scan", "label", "listed"),
+    [
+        ("site/case_7/imaging.nii.gz", "site/case_7/segmentation.nii.gz", False),
+        ("imagesTr/case_7_0000.nii.gz", "labelsTr/case_7.nii.gz", False),
+        ("case_7_ct.nii.gz", "case_7_mask.nii", False),
+        ("case_7.nii.gz", "drawn/by_hand_seg.nii.gz", True),
+    ],
+)
+def test_a_correction_is_trained_on_and_destroys_nothing(tmp_path, scan, label, listed):
+    root = tmp_path / "studies"
+    write(root / scan, small_ct())
+    original = write(root / label, label_of(1, 1)).read_bytes()
+    if listed:
+        (root / "cases.csv").write_text(f"image,label,patient\n{scan},{label},p\n")
+    (before,), studies = find_cases(root).cases, Studies(root, SCHEME)
+    (image_id,) = studies.contents().scans
+    for values in ([1, 2], [2, 2], [2, 1]):
+        assert save(studies, image_id, values) == values
+    listing = find_cases(root)
+    assert (replace(listing.cases[0], label=before.label), listing.unlabelled, listing.problems) == (before, [], [])
+    assert (root / label).read_bytes() == original
+    earlier = sorted((root / "labels" / "history" / image_id).iterdir())
+    assert [load(file)[0][3, 3, :2].tolist() for file in earlier] == [[1, 2], [2, 2]]
+
+
+@pytest.mark.parametrize("name", ["A", "a_ct", "a_0000", "orphan"])
+def test_an_upload_cannot_take_another_cases_name(studies, tmp_path, name):
+    write(studies.root / "labels" / "final" / "orphan.nii.gz", label_of(1))
+    with pytest.raises(LevelsegError, match="another scan has the name"):
+        studies.add_scan(name, write(tmp_path / "upload.nii", small_ct((9, 9, 9))))
+
+
+def test_the_held_out_fold_stays_and_holds_only_unseen_cases(data, run):
+    cases = find_cases(data).cases
+    folds = dict(zip(cases, [0, 1, 2, 3, 4, 3], strict=True))  # The run has seen all but the first and the last.
+    assert hold_out(folds, [3, 0], Run(run)) == (3, [cases[5]])
+    assert hold_out(folds, [2], Run(run)) == (0, [cases[0]])
+    assert hold_out({Case("a", data, data): 2}, [], None) == ("all", [])
+    with pytest.raises(LevelsegError, match="label more scans"):
+        hold_out({case: folds[case] for case in cases[1:5]}, [0], Run(run))
+
+
+def test_a_wrong_call_is_refused_before_anything_is_installed(run, tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    for words, cause in (
+        ([tmp_path / "typo", tmp_path], "to begin with no model, name a bundle: kidney_ct"),
+        ([run, tmp_path / "typo"], "must be a folder"),
+        ([run, tmp_path, "--fold", 1], "the server sets fold itself"),
+        ([run, tmp_path], "add --install"),
+    ):
+        assert levelseg("serve", *words) == 2
+        assert cause in only_error(capsys)
+    assert not list(tmp_path.iterdir())
