@@ -6,7 +6,7 @@ DATA ?= data
 WORK ?= runs/benchmarks
 ON_A_GPU = $(DATA) $(WORK) --nnunet_python $(WORK)/nnunet_env/bin/python --device cuda
 
-.PHONY: install demo test test-full test-gpu lint
+.PHONY: install demo serve test test-full test-gpu lint
 
 install: $(VENV)/.installed
 
@@ -18,8 +18,14 @@ $(VENV)/.installed: setup.cfg constraints.txt
 demo: install
 	$(BIN)/levelseg demo
 
+# RUN may be a bundle's name, to begin with no model.
+RUN ?= kidney_ct
+serve: install
+	$(BIN)/levelseg serve "$(RUN)" "$(or $(STUDIES),$(error give the folder of scans as STUDIES=...))" --install $(OPTIONS)
+
+# Two files at a time, with one thread each: most tests are too small to use more.
 test: install
-	$(BIN)/python -m pytest
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 test-full: install
 	$(BIN)/python -m pytest -m ""
