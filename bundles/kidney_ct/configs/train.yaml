@@ -202,7 +202,7 @@ edge:
   spacing_mm: "@spacing_mm"
   sigma_mm: 1
 distance_weight: 0.5
-edge_weight: 0.2
+edge_weight: 0.6
 distance_ramp: [0.1, 0.5]
 edge_ramp: [0.3, 0.7]  # later, as it would hold an early run at an empty mask
 
