@@ -12,6 +12,9 @@ from typing import Any, Self
 
 from levelseg.serving import environment
 
+# What 3D Slicer asks of every mask.
+SLICER = {"result_extension": ".nrrd", "result_dtype": "uint8"}
+
 
 def client_class() -> Any:
     """From the server's packages, which must not stay in this process's way."""

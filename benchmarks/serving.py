@@ -15,11 +15,9 @@ from pathlib import Path
 import nibabel
 
 from benchmarks.inference import Bench
-from benchmarks.label_server import Server, wait_for
+from benchmarks.label_server import SLICER, Server, wait_for
 from benchmarks.peers.stock_label import stock_server, write_stock_bundle
 from levelseg import Segmenter
-
-SLICER = {"result_extension": ".nrrd", "result_dtype": "uint8"}
 
 
 def seconds(function: Callable[[], object]) -> float:

@@ -12,7 +12,6 @@ from benchmarks.label_server import wait_for
 
 MODEL = "kidney_ct"
 LPS = np.diag([-1, -1, 1, 1])
-SLICER = {"result_extension": ".nrrd", "result_dtype": "uint8"}
 
 
 def studies_of(data, root, labelled, unlabelled):

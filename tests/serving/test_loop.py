@@ -2,19 +2,19 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from http.client import HTTPException
 
 import filelock
 import numpy as np
 import pytest
 
-from benchmarks.label_server import Server, wait_for
+from benchmarks.label_server import SLICER, Server, wait_for
 from levelseg import Segmenter
 from levelseg.files import file_digest, read_json
 from levelseg.runs import Run
 from tests.helpers import REAL_CT, TINY, needs_real_ct
 from tests.serving.helpers import (
     MODEL,
-    SLICER,
     assert_same_mask,
     epochs_done,
     finished,
@@ -95,7 +95,7 @@ def test_clients_are_served_during_training_and_a_kill_loses_nothing(data, run, 
             assert told["run"] == run.name
 
     def keep_saving(client):
-        with pytest.raises((OSError, Exception), match=r"(?i)connection|broken pipe|incomplete"):
+        with pytest.raises((OSError, HTTPException)):
             while True:
                 (version := truth.copy()).flat[: len(saved) + 1] = 1
                 client.save_label("case_00004", store(tmp_path / "version.nii.gz", version, affine))

@@ -1,6 +1,7 @@
 """One real server, and MONAI Label's own client."""
 
 import json
+import shutil
 from pathlib import Path
 
 import nibabel as nib
@@ -9,12 +10,11 @@ import pytest
 from nibabel.affines import from_matvec
 from scipy.spatial.transform import Rotation
 
-from benchmarks.label_server import Server, wait_for
+from benchmarks.label_server import SLICER, Server, wait_for
 from levelseg.files import read_csv
-from tests.helpers import levelseg, only_error
+from tests.helpers import levelseg, only_error, small_ct
 from tests.serving.helpers import (
     MODEL,
-    SLICER,
     ask,
     assert_same_mask,
     finished,
@@ -111,8 +111,12 @@ def test_an_uploaded_scan_takes_a_label_by_name_and_never_replaces_another(clien
     scan, (truth, affine) = data / "case_00005" / "imaging.nii.gz", load(truth_of(data, "case_00005"))
     for _ in range(2):
         assert client.upload_image(str(scan), "3: Bauch ü") == {"image": "3: Bauch ü"}
-    with refused(409, "another scan has the name"):
+    with refused(409, "stored already, as .*case_00001"):
         client.upload_image(str(studies / "case_00001.nii.gz"), "3: Bauch ü")
+    with refused(409, "another scan has the name"):
+        client.upload_image(store(tmp_path / "other.nii", small_ct(), np.diag([2, 2, 3, 1])), "3: Bauch ü")
+    with refused(400, "the upload must number its segments"):
+        client.save_label("3: Bauch ü", store(tmp_path / "a.nrrd", truth, affine, {"Segment0_LabelValue": "one"}))
     swapped = store(tmp_path / "label.nrrd", np.array([0, 2, 1], np.uint8)[truth], affine)
     names = [{"name": "Tumor", "idx": 1}, {"name": "kidney", "idx": 2}]
     client.save_label("3: Bauch ü", swapped, params={"label_info": names})
@@ -168,6 +172,16 @@ def test_no_field_leads_out_of_the_studies_folder(client, server, studies, data,
         client.infer(MODEL, "case_00000", {}, session_id="../../..")
     assert ask(server, "DELETE", "/session/..")[0] == 404
     assert (studies / ".levelseg" / "server" / "temporary").exists()
+
+
+def test_a_field_sent_twice_does_not_pass_a_path_off_as_an_upload(server, data, tmp_path):
+    outside = shutil.copy(data / "case_00005" / "imaging.nii.gz", tmp_path)
+    fields = ['name="file"; filename="a.nii"\r\n\r\nx', 'name="file"\r\n\r\n']
+    for sent in (fields, fields[::-1], fields[1:]):
+        body = "".join(f"--b\r\nContent-Disposition: form-data; {field}\r\n" for field in sent) + "--b--\r\n"
+        path = f"/infer/{MODEL}?output=json&image={outside}"
+        assert ask(server, "POST", path, body, Content_Type="multipart/form-data; boundary=b")[0] in (400, 404)
+    assert Path(outside).exists()
 
 
 @pytest.mark.parametrize("field", ["data file", "DataFile", "#" * 70_000 + "\ndata file"], ids=len)

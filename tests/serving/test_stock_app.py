@@ -1,8 +1,9 @@
 import pytest
 
+from benchmarks.label_server import SLICER
 from benchmarks.peers.stock_label import stock_server
 from tests.helpers import levelseg
-from tests.serving.helpers import SLICER, assert_same_mask, studies_of
+from tests.serving.helpers import assert_same_mask, studies_of
 
 
 @pytest.mark.slow

@@ -1,4 +1,8 @@
+import multiprocessing
+import os
+import signal
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -6,12 +10,13 @@ import pytest
 from levelseg.data import Case
 from levelseg.data.lists import find_cases
 from levelseg.errors import LevelsegError
+from levelseg.evaluation.pairing import pair_masks
 from levelseg.imaging import read_labels
 from levelseg.runs import Run
-from levelseg.serving.holding_out import hold_out
+from levelseg.serving.holding_out import choose_fold, unseen_in
 from levelseg.serving.studies import Studies
 from tests.helpers import SCHEME, levelseg, only_error, small_ct, write
-from tests.serving.helpers import load, store
+from tests.serving.helpers import load, store, studies_of
 
 AFFINE = np.diag([2.0, 2.0, 3.0, 1.0])
 
@@ -116,11 +121,54 @@ def test_an_upload_cannot_take_another_cases_name(studies, tmp_path, name):
 def test_the_held_out_fold_stays_and_holds_only_unseen_cases(data, run):
     cases = find_cases(data).cases
     folds = dict(zip(cases, [0, 1, 2, 3, 4, 3], strict=True))  # The run has seen all but the first and the last.
-    assert hold_out(folds, [3, 0], Run(run)) == (3, [cases[5]])
-    assert hold_out(folds, [2], Run(run)) == (0, [cases[0]])
-    assert hold_out({Case("a", data, data): 2}, [], None) == ("all", [])
+    assert choose_fold(folds, [3, 0], Run(run)) == 3 and list(unseen_in(3, folds, Run(run))) == [cases[5]]
+    assert choose_fold(folds, [2], Run(run)) == 0
+    assert choose_fold({Case("a", data, data): 2}, [], None) == "all"
     with pytest.raises(LevelsegError, match="label more scans"):
-        hold_out({case: folds[case] for case in cases[1:5]}, [0], Run(run))
+        choose_fold({case: folds[case] for case in cases[1:5]}, [0], Run(run))
+
+
+def test_a_renamed_volumes_label_does_not_land_on_the_scan_whose_name_it_had(studies, tmp_path):
+    upload = write(tmp_path / "upload.nii", small_ct() + 5)
+    with pytest.raises(LevelsegError, match="another scan has the name"):
+        studies.add_scan("a", upload)
+    studies.add_scan("b", upload)
+    with pytest.raises(LevelsegError, match="fits both 'a' and 'b'"):
+        save(studies, "a", [1])
+    assert save(studies, "b", [1]) == [1]
+
+
+def test_scans_that_stand_for_one_case_are_passed_over(studies):
+    twins = [write(studies.root / folder / "p.nii.gz", small_ct()) for folder in ("imagesTr", "imagesTs")]
+    assert (list(studies.contents().scans), studies.contents().passed_over) == (["a"], twins)
+
+
+@pytest.mark.parametrize("writes", [1, 2])
+def test_a_kill_in_the_middle_of_either_write_leaves_the_label_before(studies, writes):
+    def save_until_killed():
+        calls, whole = [], Path.write_bytes
+
+        def write_half(path, content):
+            calls.append(whole(path, content[: len(content) // 2]))
+            return os.kill(os.getpid(), signal.SIGKILL) if len(calls) == writes else whole(path, content)
+
+        Path.write_bytes = write_half
+        studies.save_label("a", new, None)
+
+    save(studies, "a", [1, 2])
+    new = write(studies.root.parent / "new.nii", label_of(2, 2))
+    (process := multiprocessing.get_context("fork").Process(target=save_until_killed)).start()
+    process.join()
+    assert process.exitcode == -signal.SIGKILL
+    files = [find_cases(studies.root).cases[0].label, *studies.root.glob("labels/history/a/[!.]*")]
+    assert [load(file)[0][3, 3, :2].tolist() for file in files] == [[1, 2]] * writes
+
+
+def test_a_models_masks_are_scored_against_saved_labels(data, run, tmp_path):
+    studies = studies_of(data, tmp_path, labelled=[0], unlabelled=[])
+    assert levelseg("segment", run, studies, studies) == 0
+    mask, label = studies / "case_00000_seg.nii.gz", studies / "labels" / "final" / "case_00000.nii.gz"
+    assert pair_masks(studies, studies) == {"case_00000": (mask, label)}
 
 
 def test_a_wrong_call_is_refused_before_anything_is_installed(run, tmp_path, monkeypatch, capsys):

@@ -63,7 +63,8 @@ class Folder:
         """One that an annotator saved takes the place, and the case name, of the label map that the scan came with."""
         saved = {scan: labels for scan in self.scans if (labels := saved_labels(self.root, scan))}
         if saved:
-            scans, others = self._beside_scans(set(self.labels).difference(*saved.values()))
+            unsaved = set(self.labels).difference(*saved.values())
+            scans, others = self._beside_scans(label for label in unsaved if not is_uncorrected(label))
             self._case_of = {label: name for name in scans for scan in scans[name] for label in saved.get(scan, ())}
             replaced = {label for name in self._case_of.values() for label in others.get(name, ())}
             self.labels = [label for label in self.labels if label not in replaced]

@@ -47,7 +47,10 @@ class ItkFile(Source):
         """As 3D Slicer stores them in a .seg.nrrd."""
         fields = {key: self._reader.GetMetaData(key) for key in self._reader.GetMetaDataKeys()}
         segments = [key.removesuffix("_LabelValue") for key in fields if re.fullmatch(r"Segment\d+_LabelValue", key)]
-        return {int(fields[f"{segment}_LabelValue"]): fields.get(f"{segment}_Name", "") for segment in segments}
+        try:
+            return {int(fields[f"{segment}_LabelValue"]): fields.get(f"{segment}_Name", "") for segment in segments}
+        except ValueError as error:
+            raise InputError(self.path, f"must number its segments with whole numbers: {error}") from error
 
     def read(self) -> np.ndarray:
         import SimpleITK

@@ -61,10 +61,12 @@ class App(MONAILabelApp):
         }
 
     def infer(self, request: Mapping[str, Any], datastore: object = None) -> dict[str, Any]:
-        """The guard has made sure that `image` is a known id, unless MONAI Label has put an upload's path there."""
-        is_upload = Path(request["image"]).is_absolute()
-        scan = Path(request["image"]) if is_upload else self.store.scan(request["image"])
-        with consumed(scan if is_upload and "session" not in request else None), self.turns.urgent():
+        """`image` is an id, unless MONAI Label has put the path of an upload or of a session's scan there."""
+        scan = Path(request["image"])
+        upload = scan if scan.parent == Path(tempfile.gettempdir()) else None
+        if not upload and "session" not in request:
+            scan = self.store.scan(request["image"])
+        with consumed(upload), self.turns.urgent():
             self._require_name(request["model"])
             if (model := self.rounds.current) is None:
                 raise Refusal("there is no model yet; save some labels, and train", HTTPStatus.CONFLICT)

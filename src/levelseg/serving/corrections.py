@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -48,7 +49,7 @@ def as_stored(mask: np.ndarray, scheme: LabelScheme) -> np.ndarray:
 
 def _names_of(label_info: object, values: set[float]) -> dict[int, str]:
     """Slicer's `idx` also counts the segments that it leaves out, such as scribbles, whereas its values do not."""
-    entries = label_info if isinstance(label_info, list) else [None]
+    entries: list[Any] = label_info if isinstance(label_info, list) else [None]
     if not all(isinstance(each, dict) and isinstance(each.get("name"), str) for each in entries):
         raise Refusal('label_info must be a list of such as {"name": "kidney", "idx": 1}')
     numbers = [each.get("idx", place) for place, each in enumerate(entries, start=1)]

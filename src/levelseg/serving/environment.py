@@ -55,7 +55,7 @@ def install(folder: Path, *more: str) -> None:
         shutil.rmtree(folder / "env", ignore_errors=True)
         venv.create(folder / "env", with_pip=True, symlinks=os.name != "nt")
         write_text(_place(folder, "purelib") / "levelseg.pth", "\n".join(site.getsitepackages()))
-        pip = [_place(folder, "scripts") / "python", "-m", "pip", "install", "--quiet", "--no-warn-conflicts"]
+        pip = [str(_place(folder, "scripts") / "python"), "-m", "pip", "install", "--quiet", "--no-warn-conflicts"]
         for words in ([*IMPORTED, *more], ["--no-deps", *WITHOUT_DEPENDENCIES]):
             if subprocess.run([*pip, "--disable-pip-version-check", "--no-compile", *words]).returncode:
                 raise LevelsegError("pip could not install MONAI Label; see above")

@@ -1,25 +1,27 @@
 """Which cases decide whether a new model takes over."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from http import HTTPStatus
 
 from levelseg.data import Case
-from levelseg.errors import UsageError
-from levelseg.imaging import read_scan
 from levelseg.runs import Run
+from levelseg.serving.refusals import Refusal
+from levelseg.serving.studies import fingerprint
 
 
-def hold_out(
-    folds: Mapping[Case, int], earlier: Sequence[int | str], served: Run | None
-) -> tuple[int | str, list[Case]]:
-    """A fold, and those of its cases that the served model was not trained on. An `earlier` fold is kept if it can be.
+def choose_fold(folds: Mapping[Case, int], earlier: Sequence[int | str], served: Run | None) -> int | str:
+    """One with an unseen case, and an `earlier` one if it can be. A first model may be trained on all cases."""
+    if len(filled := sorted(set(folds.values()))) > 1:
+        for fold in dict.fromkeys([*earlier, *filled]):
+            if any(unseen_in(fold, folds, served)):
+                return fold
+    if served is None:
+        return "all"
+    rule = "the labels must lie in two folds, and one be of a scan that the model was not trained on"
+    raise Refusal(f"to test a new model, {rule}; label more scans", HTTPStatus.CONFLICT)
 
-    A first model has nothing to beat, so it may be trained on all cases.
-    """
-    seen, filled = set(served.record()["trained_on"] if served else ()), sorted(set(folds.values()))
-    for fold in dict.fromkeys([*earlier, *filled]) if len(filled) > 1 else ():
-        own = (case for case in folds if folds[case] == fold)
-        if unseen := [case for case in own if not seen or read_scan(case.image).fingerprint not in seen]:
-            return fold, unseen
-    if served:
-        raise UsageError("the model was trained on every labelled scan, so none can test a new one; label more scans")
-    return "all", []
+
+def unseen_in(fold: int | str, folds: Mapping[Case, int], served: Run | None) -> Iterator[Case]:
+    """The fold's cases that the served model was not trained on."""
+    seen = set(served.record()["trained_on"] if served else ())
+    return (case for case in folds if folds[case] == fold and not (seen and fingerprint(case.image) in seen))

@@ -28,7 +28,10 @@ class Model:
 
     def segment(self, scan: Path, suffix: str) -> tuple[bytes, Findings]:
         """The content of the mask's file."""
-        if (findings := self.findings(scan)) and (cached := self._entry(scan, ".nii.gz")).exists():
+        if (
+            "uncertainty" in (findings := self.findings(scan) or {})
+            and (cached := self._entry(scan, ".nii.gz")).exists()
+        ):
             source, scheme = open_source(scan), replace(self.segmenter.label_scheme, label_map={})
             return encode_mask(read_labels(cached, scheme, on=source).array, source, scheme, suffix), findings
         mask = self.segmenter(scan)
@@ -46,9 +49,9 @@ class Model:
         write_bytes(mask_file, mask.encode(mask_file.name))
         write_json(entry, _findings_of(mask))
 
-    def mark_unusable(self, scan: Path, cause: str) -> None:
+    def give_up(self, scan: Path, is_usable: bool) -> None:
         """Until the file changes, or the server starts again."""
-        self._known[self._entry(scan, ".json")] = {"problem": cause}
+        self._known[self._entry(scan, ".json")] = {"usable": is_usable}
 
     def drop_other_masks(self) -> None:
         for mask in self._cache.parent.glob("*/*.nii.gz"):

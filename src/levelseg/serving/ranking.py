@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from levelseg.errors import LevelsegError, one_line, require_choice
+from levelseg.errors import InputError, LevelsegError, one_line, require_choice
 from levelseg.serving.model import Findings, Model
 from levelseg.serving.studies import Studies
 from levelseg.serving.turns import GaveWayError, Turns
@@ -50,7 +50,7 @@ class Ranking:
             if model and may_wait and strategy == "uncertainty":
                 self._progress.wait_for(lambda: len(scored()) >= min(len(scans), ENOUGH_SCORES), WAIT_SECONDS)
             findings, now = scored(), time.time()
-            order = [name for name in scans if "problem" not in findings.get(name, {})]
+            order = [name for name in scans if findings.get(name, {}).get("usable", True)]
             if strategy == "random":
                 random.shuffle(order)
             else:
@@ -63,8 +63,10 @@ class Ranking:
 
     def _work(self) -> None:
         with self._turns.giving_way():
-            while self._wanted.wait() and self._turns.wait():
+            while self._wanted.wait():
                 self._wanted.clear()
+                if not self._turns.wait():
+                    return
                 # What cannot be listed or has gone is told to the next request.
                 with suppress(LevelsegError, OSError):
                     self._score_all()
@@ -84,7 +86,7 @@ class Ranking:
         except GaveWayError:
             return
         except Exception as error:  # One scan must not end the scoring of the others.
-            say(f"Not offering {scan}: {(cause := one_line(error))}")
-            model.mark_unusable(scan, cause)
+            say(f"Cannot score {scan}: {one_line(error)}")
+            model.give_up(scan, is_usable=not (isinstance(error, InputError) and error.path == scan))
         with self._progress:
             self._progress.notify_all()

@@ -19,7 +19,7 @@ from levelseg.errors import LevelsegError, Problems, explain, one_line
 from levelseg.files import digest, file_digest, write_bytes, write_json, write_text
 from levelseg.imaging.reading import split_suffix
 from levelseg.runs import Run
-from levelseg.serving.holding_out import hold_out
+from levelseg.serving.holding_out import choose_fold, unseen_in
 from levelseg.serving.recipe import Recipe
 from levelseg.serving.refusals import Refusal
 from levelseg.serving.rounds import Rounds
@@ -59,10 +59,11 @@ class Retraining:
             if self.is_running:
                 raise Refusal("training is running already", HTTPStatus.TOO_MANY_REQUESTS)
             folds = self._snapshot()
+            config = {**overrides, "fold": choose_fold(folds, self._rounds.folds_so_far(), self._rounds.served)}
             self._stopping.clear()
             self._folder, self._started = None, time.monotonic()
             self._task = {"id": str(uuid.uuid4()), "status": "RUNNING", "start_ts": _now(), "notes": ["Started"]}
-            self._thread = threading.Thread(target=self._run, args=(folds, overrides), name="training")
+            self._thread = threading.Thread(target=self._run, args=(folds, config), name="training")
             self._thread.start()
             return self.status()
 
@@ -100,14 +101,11 @@ class Retraining:
             if contents.problems:
                 raise Problems(contents.problems)
             cases = [self._copied(case) if saved in case.label.parents else case for case in contents.cases.values()]
+        for stale in set(self._studies.private.glob("labels/*")) - {case.label for case in cases}:
+            stale.unlink()
         folds = {case: fold for case in cases if (fold := rule(case)) is not None}
         if not folds:
             raise Refusal("no scan has a label yet", HTTPStatus.CONFLICT)
-        if self._rounds.current and len(set(folds.values())) < 2:
-            cause = (
-                f"the {count(len(folds), 'labelled scan')} must lie in two folds, so that one can test the new model"
-            )
-            raise Refusal(f"{cause}; label more scans", HTTPStatus.CONFLICT)
         return folds
 
     def _copied(self, case: Case) -> Case:
@@ -116,11 +114,11 @@ class Retraining:
             write_bytes(copy, case.label.read_bytes())
         return replace(case, label=copy)
 
-    def _run(self, folds: Mapping[Case, int], overrides: Mapping[str, Any]) -> None:
+    def _run(self, folds: Mapping[Case, int], config: Mapping[str, Any]) -> None:
         ending: dict[str, Any]
         try:
             with self._turns.urgent():
-                verdict = self._round(folds, overrides)
+                verdict = self._round(folds, config)
             ending, note = {"status": "DONE", "result": verdict}, _sentence(verdict)
         except StoppedError:
             ending, note = {"status": "STOPPED"}, "Stopped; training goes on from here if nothing changes"
@@ -131,14 +129,12 @@ class Retraining:
         self._task = self._task | ending | {"end_ts": _now(), "took": took, "notes": [*self._task["notes"], note]}
         self._when_done()
 
-    def _round(self, folds: Mapping[Case, int], overrides: Mapping[str, Any]) -> dict[str, Any]:
-        served = self._rounds.current.run if self._rounds.current else None
-        fold, held_out = hold_out(folds, self._rounds.folds_so_far(), served)
+    def _round(self, folds: Mapping[Case, int], config: Mapping[str, Any]) -> dict[str, Any]:
+        served = self._rounds.served
         rows = [
             {"case": case.name, "image": str(case.image), "label": str(case.label), "group": case.group, "fold": number}
             for case, number in folds.items()
         ]
-        config = {**overrides, "fold": fold}
         stamps = [[file.stat().st_mtime_ns for file in (case.image, case.label)] for case in folds]
         recipes = [file_digest(file) for file in self._recipe.files]
         self._folder = folder = self._work / digest([rows, stamps, config, recipes, served and served.root])[:16]
@@ -148,7 +144,7 @@ class Retraining:
         write_text(folder / "round.yaml", yaml.safe_dump(config, sort_keys=False))
         if not Run(folder / "run").is_finished():
             self._train(folder, served)
-        return self._rounds.judge(Run(folder / "run"), held_out, self._check)
+        return self._rounds.judge(Run(folder / "run"), list(unseen_in(config["fold"], folds, served)), self._check)
 
     def _train(self, folder: Path, served: Run | None) -> None:
         overlays = [word for file in (*self._recipe.files[1:], folder / "round.yaml") for word in ("--recipe", file)]

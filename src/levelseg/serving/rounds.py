@@ -2,7 +2,6 @@
 
 import statistics
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from levelseg.errors import UsageError
 from levelseg.evaluation.dice import dice
 from levelseg.files import read_json, write_json
 from levelseg.imaging import read_labels
+from levelseg.networks import load_weights
 from levelseg.runs import Run
 from levelseg.serving.model import Model
 from levelseg.serving.recipe import Recipe
@@ -29,6 +29,11 @@ class Rounds:
         self.current: Model | None = None
         if run := accepted[-1] if accepted else recipe.run:
             self._serve(run)
+            load_weights(recipe.value("network_def"), run.weights)  # Or else every round would fail.
+
+    @property
+    def served(self) -> Run | None:
+        return self.current.run if self.current else None
 
     def verdicts(self) -> list[tuple[Run, dict[str, Any]]]:
         """Of the rounds that go back to the run that the server was started with, oldest first."""
@@ -80,7 +85,7 @@ def _mean_dice(model: Model, cases: Sequence[Case], check: Callable[[], None]) -
     for case in cases:
         check()
         mask = model.segmenter(case.image)
-        truth = read_labels(Path(case.label), mask.label_scheme, on=mask.source).array
+        truth = read_labels(case.label, mask.label_scheme, on=mask.source).array
         for values in mask.label_scheme.region_values.values():
             is_in = np.isin(np.arange(len(mask.label_scheme.names)), values)
             scores.append(dice(is_in[mask.array], is_in[truth]))

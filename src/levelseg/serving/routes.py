@@ -55,6 +55,8 @@ def build_server(app: App, hosts: Collection[str]) -> Asgi:
 async def _check_form(request: Request, files: Collection[str], params: Collection[str]) -> int:
     """Gives the number of uploads, which is at most one."""
     form = await request.form()
+    if len(form.multi_items()) > len(form):
+        raise Refusal("a request takes each field once, and so at most one file")
     guards.check_params(form.get("params"), params)
     uploads = [(field, value) for field, value in form.multi_items() if isinstance(value, UploadFile)]
     if len(uploads) > 1 or any(field not in files for field, _ in uploads):

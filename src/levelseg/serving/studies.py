@@ -6,6 +6,7 @@ import time
 from collections import Counter
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cache
 from http import HTTPStatus
 from pathlib import Path, PurePath
 
@@ -14,7 +15,7 @@ from levelseg.data.folders import saved_labels
 from levelseg.data.lists import find_cases, list_for
 from levelseg.errors import InputError
 from levelseg.files import atomic, file_digest, write_bytes
-from levelseg.imaging import open_source, read_scan
+from levelseg.imaging import Grid, open_source, read_scan
 from levelseg.imaging.reading import split_suffix
 from levelseg.imaging.writing import encode_mask
 from levelseg.labels import LabelScheme
@@ -26,6 +27,7 @@ SUFFIXES = (".nii.gz", ".nii", ".nrrd", ".mha")
 # Others may copy scans into the folder at any time.
 LISTING_SECONDS = 3
 MAX_ID_BYTES = 200
+NEW_NAME = "save your work, close the scene, and load the scan under another name"
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,8 @@ class Studies:
         self.private = self.root / ".levelseg" / "server"
         self.lock = threading.RLock()
         self._listed: tuple[float, Contents] | None = None
+        self._refused: dict[str, str] = {}
+        self._renamed: dict[str, str] = {}
 
     def contents(self, fresh: bool = False) -> Contents:
         with self.lock:
@@ -66,24 +70,29 @@ class Studies:
         return scan
 
     def add_scan(self, image_id: str, upload: Path) -> None:
-        """The same scan may be sent again. Another of the same name is refused."""
-        target = self._place_for(image_id, split_suffix(upload.name)[1])
-        scan, name = read_scan(upload), names.case_name(PurePath(target.name)).casefold()
+        """The same scan may be sent again under the same id. Another of that name is refused."""
+        target, scan = self._place_for(image_id, split_suffix(upload.name)[1]), read_scan(upload)
         with self.lock:
-            stored = self.contents(fresh=True).scans
-            if image_id in stored:
-                other = read_scan(stored[image_id])
-                if other.fingerprint == scan.fingerprint and other.grid.matches(scan.grid):
+            alike = {name: path for name, path in self.contents(fresh=True).scans.items() if _lies_on(path, scan.grid)}
+            if same := [name for name, path in alike.items() if fingerprint(path) == scan.fingerprint]:
+                if image_id in same:
                     return
+                raise Refusal(f"this scan is stored already, as {same[0]!r}", HTTPStatus.CONFLICT)
             if listed := list_for(self.root):
                 raise Refusal(f"{listed.name} decides which scans are served; add this one there", HTTPStatus.CONFLICT)
-            if name in self._case_names() or target.exists():
-                raise Refusal(f"another scan has the name {image_id!r}; rename this one", HTTPStatus.CONFLICT)
+            if names.case_name(PurePath(target.name)).casefold() in self._case_names() or target.exists():
+                self._refused[scan.fingerprint] = image_id
+                raise Refusal(f"another scan has the name {image_id!r}; {NEW_NAME}", HTTPStatus.CONFLICT)
             with atomic(target) as partial:
                 shutil.copyfile(upload, partial)
             self._listed = None
+            if (first_name := self._refused.get(scan.fingerprint)) in alike:
+                self._renamed[first_name] = image_id
 
     def save_label(self, image_id: str, upload: Path, label_info: object) -> None:
+        if other := self._renamed.get(image_id):  # Slicer goes on saving under a volume's first name.
+            cause = f"this label fits both {image_id!r} and {other!r}, which was first sent under that name"
+            raise Refusal(f"{cause}; save it as {other!r}, or restart the server", HTTPStatus.CONFLICT)
         scan = open_source(self.scan(image_id))
         mask = as_stored(read_correction(upload, scan, self.scheme, label_info), self.scheme)
         with self.lock:
@@ -104,9 +113,9 @@ class Studies:
         target = self.root / (image_id + suffix)
         is_plain = image_id.isprintable() and not image_id.startswith(".") and not set(image_id) & set("/\\")
         if not is_plain or target.parent != self.root or len(image_id.encode()) > MAX_ID_BYTES:
-            raise Refusal(f"an id must be a file name of up to {MAX_ID_BYTES} bytes, but is {image_id!r}")
-        if names.is_label(name := PurePath(target.name)) or names.is_draft(name) or not names.case_name(name):
-            raise Refusal(f"{image_id!r} is named like a label map, or names no case; rename the scan")
+            raise Refusal(f"an id must be a file name of up to {MAX_ID_BYTES} bytes, but is {image_id!r}; {NEW_NAME}")
+        if names.is_label(name := PurePath(target.name)) or names.is_draft(name):
+            raise Refusal(f"{image_id!r} is named like a label map; {NEW_NAME}")
         return target
 
     def _case_names(self) -> set[str]:
@@ -128,8 +137,26 @@ class Studies:
             for scan in found
             if scan.is_relative_to(self.root) and split_suffix(scan.name)[1] in SUFFIXES and scan.is_file()
         }
-        uses = Counter(ids.values())
-        ids = {scan: name for scan, name in ids.items() if uses[name] == 1}
+        # Two scans of one case could not be told apart once they had labels.
+        keys = ids if list_for(self.root) else {scan: names.case_name(scan.relative_to(self.root)) for scan in ids}
+        uses = Counter(keys.values())
+        ids = {scan: name for scan, name in ids.items() if uses[keys[scan]] == 1}
         cases = {ids[case.image]: case for case in listing.cases if case.image in ids}
         passed_over = [scan for scan in found if scan not in ids]
         return Contents({name: scan for scan, name in ids.items()}, cases, listing.problems, passed_over)
+
+
+def fingerprint(scan: Path) -> str:
+    return _fingerprint(scan, scan.stat().st_ctime_ns)
+
+
+@cache
+def _fingerprint(scan: Path, changed_ns: int) -> str:
+    return read_scan(scan).fingerprint
+
+
+def _lies_on(scan: Path, grid: Grid) -> bool:
+    try:
+        return open_source(scan).grid.matches(grid)
+    except InputError:
+        return False
