@@ -12,7 +12,7 @@ install: $(VENV)/.installed
 
 $(VENV)/.installed: setup.cfg constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev,dicom]"
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev,dicom,video,clahe]"
 	touch $@
 
 demo: install

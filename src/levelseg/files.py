@@ -96,12 +96,16 @@ def read_json(path: Path) -> Any:
 
 def write_csv(path: Path, rows: Iterable[Mapping[str, Any]], first_columns: Sequence[str] = ()) -> None:
     """Text that a spreadsheet would run as a formula gets an apostrophe in front, which `read_csv` takes off."""
-    table = [{_cell(column): _cell(value) for column, value in row.items()} for row in rows]
-    columns = dict.fromkeys(column for row in (first_columns, *table) for column in row)
+    table = list(rows)
+    stream_csv(path, table, list(dict.fromkeys(column for row in (first_columns, *table) for column in row)))
+
+
+def stream_csv(path: Path, rows: Iterable[Mapping[str, Any]], columns: Sequence[str]) -> None:
+    """The same, with one row in memory at a time."""
     with atomic(path) as partial, partial.open("w", newline="", encoding="utf-8", errors="backslashreplace") as stream:
-        writer = csv.DictWriter(stream, list(columns))
-        writer.writeheader()
-        writer.writerows(table)
+        writer = csv.writer(stream)
+        writer.writerow(map(_cell, columns))
+        writer.writerows([_cell(row.get(column)) for column in columns] for row in rows)
 
 
 def read_csv(path: Path) -> list[dict[str, str]]:
@@ -113,9 +117,17 @@ def read_csv(path: Path) -> list[dict[str, str]]:
 
 def read_own_csv(path: Path, first_columns: Sequence[str]) -> list[dict[str, str]]:
     """A table that is about to be replaced, which must be ours if it is there."""
-    if path.exists() and not path.read_bytes().removeprefix(BOM_UTF8).startswith(",".join(first_columns).encode()):
-        raise UsageError(f"{path}: is not as levelseg wrote it, and would be replaced; move it away")
+    require_own_csv(path, first_columns)
     return read_csv(path) if path.exists() else []
+
+
+def require_own_csv(path: Path, first_columns: Sequence[str], whole: bool = False) -> None:
+    """With `whole`, it must have no other column, since a user's notes there would be lost."""
+    if path.exists():
+        with path.open("rb") as stream:
+            header, ours = stream.readline().removeprefix(BOM_UTF8).rstrip(), ",".join(first_columns).encode()
+        if not header.startswith(ours) or (whole and header != ours):
+            raise UsageError(f"{path}: is not as levelseg wrote it, and would be replaced; move it away")
 
 
 def file_digest(path: Path) -> str:

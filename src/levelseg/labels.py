@@ -20,8 +20,9 @@ class LabelScheme:
         lesions: the classes whose connected parts are counted and measured one by one.
         paired: the classes that have a left and a right.
         tolerances_mm: for any region, how near a surface must lie to count in its surface Dice.
+        frames: whether the masks are of a camera's frames, and not of CT scans. Those have one foreground class.
 
-    The last four may name classes and regions that are absent, so that an overlay need only change the labels.
+    The four before that may name classes and regions that are absent, so that an overlay need only change the labels.
     """
 
     labels: Mapping[str, int]
@@ -31,11 +32,14 @@ class LabelScheme:
     lesions: Sequence[str] = field(default_factory=list)
     paired: Sequence[str] = field(default_factory=list)
     tolerances_mm: Mapping[str, float] = field(default_factory=dict)
+    frames: bool = False
 
     def __post_init__(self) -> None:
         values = list(self.labels.values())
         if not 2 <= len(values) <= 256 or set(values) != set(range(len(values))):
             raise UsageError(f"labels must number 2 to 256 classes as 0, 1, 2, ..., but are {dict(self.labels)}")
+        if self.frames and len(values) != 2:
+            raise UsageError(f"frames must have a background and one other label, but have {dict(self.labels)}")
         for region, names in (self.regions or {}).items():
             if isinstance(names, str) or not names or not set(names) <= set(self.labels):
                 raise UsageError(f"region {region} must list labels ({', '.join(self.labels)}), but is {names!r}")
@@ -61,6 +65,11 @@ class LabelScheme:
     @property
     def lesion_names(self) -> list[str]:
         return [name for name in self.names[1:] if name in self.lesions]
+
+    @property
+    def mask_suffix(self) -> str:
+        """Of the masks that a run keeps."""
+        return ".png" if self.frames else ".nii.gz"
 
     def tolerance_mm(self, region: str) -> float:
         return self.tolerances_mm.get(region, DEFAULT_TOLERANCE_MM)

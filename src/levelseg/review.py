@@ -27,7 +27,9 @@ class UsualRange:
 
     @classmethod
     def of(cls, cases: Sequence[Measures]) -> "UsualRange | None":
-        """From the training cases; None if all of their labels are empty."""
+        """From the training cases; None if all of their labels are empty, or have no measures."""
+        if not cases[0]:
+            return None
         name = max(cases[0], key=lambda name: sum(case[name]["volume_ml"] ** 0.5 for case in cases))
         present = [(case[name]["volume_ml"], case[name]["median_hu"]) for case in cases if case[name]["volume_ml"]]
         if not present:

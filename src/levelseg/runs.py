@@ -52,8 +52,8 @@ class Run:
     def history(self) -> History:
         return [{name: float(cell) for name, cell in row.items() if cell} for row in read_csv(self.history_file)]
 
-    def validation_mask(self, case: str) -> Path:
-        return self.validation / f"{case}_seg.nii.gz"
+    def validation_mask(self, case: str, suffix: str = ".nii.gz") -> Path:
+        return self.validation / f"{case}_seg{suffix}"
 
 
 def refuse_writing_into_run(output_dir: Path) -> None:

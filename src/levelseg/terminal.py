@@ -29,13 +29,15 @@ def count(number: int, noun: str) -> str:
 
 
 class Progress:
-    """Counts up to `total`, and tells the time left."""
+    """Counts up to `total`, which is 0 if it is not known, and tells the time left."""
 
     def __init__(self, title: str, total: int, unit: str, done: int = 0) -> None:
         self._title, self._total, self._unit = title, total, unit
         self._first = self._done = done
         self._started = self._last_line = time.monotonic()
-        self._bar = tqdm(desc=title, total=total, initial=done, unit=unit, leave=False, disable=None, smoothing=0)
+        self._bar = tqdm(
+            desc=title, total=total or None, initial=done, unit=unit, leave=False, disable=None, smoothing=0
+        )
 
     def __enter__(self) -> Self:
         return self
@@ -45,11 +47,12 @@ class Progress:
 
     def advance(self, total: int | None = None) -> None:
         """Count one more, out of a new `total` if that has changed."""
-        self._total = self._bar.total = total or self._total
+        if total:
+            self._total = self._bar.total = total
         self._done += 1
         self._bar.update()
         if self._bar.disable and time.monotonic() - self._last_line > SECONDS_BETWEEN_LINES:
-            self.say(f"{self._title}: {self._unit} {self._done} of {self._total}")
+            self.say(f"{self._title}: {self._unit} {self._done}" + f" of {self._total}" * bool(self._total))
 
     def say(self, message: str) -> None:
         """Print a line that ends with the time left."""

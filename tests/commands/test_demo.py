@@ -6,10 +6,12 @@ from levelseg.runs import Run
 from tests.helpers import levelseg, only_error
 
 
-def test_the_demo_gives_both_losses_equal_steps_and_can_be_repeated(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(demo, "SEEDS", {"training": range(2), "held_out": [1000]})
+@pytest.mark.parametrize(("bundle", "cases"), [("kidney_ct", 2), ("capsule_endoscopy", 12)])
+def test_the_demo_gives_both_losses_equal_steps_and_can_be_repeated(tmp_path, monkeypatch, capsys, bundle, cases):
+    monkeypatch.setitem(demo.SEEDS, bundle, {"training": range(cases), "held_out": [1000]})
     monkeypatch.setattr(demo, "MAX_STEPS", 3)
-    assert levelseg("demo", tmp_path, "--time_budget", "15s") == levelseg("demo", tmp_path) == 0
+    words = ["demo", tmp_path, "--bundle", bundle]
+    assert levelseg(*words, "--time_budget", "15s") == levelseg(*words) == 0
     assert "SYNTHETIC" in capsys.readouterr().out.splitlines()[-1]
     baseline, proposed = (Run(tmp_path / "runs" / loss) for loss in ("baseline", "lsf_gac"))
     assert baseline.record()["schedule"] == proposed.record()["schedule"]

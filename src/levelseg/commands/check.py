@@ -24,4 +24,5 @@ def run(arguments: Namespace) -> None:
 
     from levelseg.data.inspection import inspect_data
 
-    inspect_data(build("split"), build("label_scheme"), build("window_hu"), arguments.output)
+    scheme = build("label_scheme")
+    inspect_data(build("split"), scheme, () if scheme.frames else build("window_hu"), arguments.output)

@@ -13,7 +13,10 @@ from levelseg.runs import Run
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("run", metavar="RUN", type=Path, help="a run folder")
     parser.add_argument(
-        "input", metavar="INPUT", type=Path, help="a scan, a DICOM series, a folder of them, or a case list"
+        "input",
+        metavar="INPUT",
+        type=Path,
+        help="a scan, a DICOM series, a frame, a video, a folder of them, or a case list",
     )
     parser.add_argument(
         "output", metavar="OUT", type=Path, help="the folder for the masks, their tables and the report"

@@ -10,7 +10,7 @@ from levelseg.config.workflow import build
 
 EPILOG = """\
 config keys, of which any in the bundle's train.yaml can be set as --KEY VALUE:
-  --loss NAME         baseline, lsf_gac, lsf_gac_mean, distance, edge or distance_edge
+  --loss NAME         baseline, lsf_gac, distance, edge, or another under `losses`
   --fold N            the fold to hold out, 0 to 4; all, to train on every case; or each, to cross-validate
   --seed N
   --max_epochs N
@@ -27,7 +27,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def add_places(parser: ArgumentParser, output_name: str, output_help: str) -> None:
-    parser.add_argument("bundle", metavar="BUNDLE", help="kidney_ct, or a bundle folder")
+    parser.add_argument("bundle", metavar="BUNDLE", help="kidney_ct, capsule_endoscopy, or a bundle folder")
     parser.add_argument("data", metavar="DATA", type=Path, help="a folder of scans and label maps, or a case list")
     parser.add_argument("run", metavar=output_name, type=Path, help=output_help)
     parser.add_argument(

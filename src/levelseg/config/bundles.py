@@ -69,5 +69,5 @@ def read_config(path: Path) -> dict[str, Any]:
 def read_label_scheme(files: Sequence[Path]) -> LabelScheme:
     """Without building the config, which would import torch."""
     config = {key: value for file in files for key, value in read_config(file).items()}
-    keys = ("labels", "regions", "label_map", "lesions", "paired", "tolerances_mm")
+    keys = ("labels", "regions", "label_map", "lesions", "paired", "tolerances_mm", "frames")
     return LabelScheme(**{key: config[key] for key in keys if config.get(key)})

@@ -9,7 +9,7 @@ REFERENCE = re.compile(r"[@%](\w+)")
 # The keys that MONAI or another host reads. Every other key is there because something refers to it.
 ENTRY_KEYS = frozenset(
     {"_meta_", "imports", "initialize", "run", "finalize", "training", "inference", "evaluation"}
-    | {"bundle_root", "postprocessing"}
+    | {"bundle_root", "inferer", "postprocessing"}
 )
 # What a run does not depend on.
 PLACE_KEYS = ("bundle_root", "dataset_dir", "output_dir", "cache_dir")

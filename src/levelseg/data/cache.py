@@ -33,6 +33,10 @@ class PreparedCase:
     measures: dict[str, Measure]
     seconds: float
 
+    @property
+    def has_foreground(self) -> bool:
+        return bool(len(self.load()["foreground"]))
+
     def load(self) -> dict[str, Any]:
         """The arrays are mapped, so that only what is used gets read."""
         arrays = {
@@ -76,14 +80,14 @@ class Cache:
     def _write_entry(self, scan: Source, labels: Source, folder: Path) -> None:
         started = time.monotonic()
         data = self.preprocessing({"image": scan, "label": labels})
-        image, label = (data[key].as_tensor().numpy() for key in ("image", "label"))
+        image, label = (np.asarray(data[key]) for key in ("image", "label"))
         for name, array in {"image": image, "label": label, "foreground": _sample_foreground(label[0])}.items():
             with atomic(folder / f"{name}.npy") as partial:
                 np.save(partial, np.ascontiguousarray(array))
         entry = {
             "fingerprint": data["image_volume"].fingerprint,
             "shape": image.shape[1:],
-            "spacing_mm": data["image"].pixdim.tolist(),
+            "spacing_mm": [] if self.label_scheme.frames else data["image"].pixdim.tolist(),
             "measures": measure_classes(data["image_volume"], data["label_volume"].array, self.label_scheme),
             "seconds": time.monotonic() - started,
         }

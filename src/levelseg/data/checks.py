@@ -33,7 +33,7 @@ def examine(image: Path, label: Path | None, scheme: LabelScheme) -> Examination
 
     source = attempt(open_source, image)
     if isinstance(source, Source):
-        found.scan = attempt(read_scan, source)  # type: ignore[assignment]
+        found.scan = attempt(read_scan, source, scheme.frames)  # type: ignore[assignment]
     if label is not None:
         found.labels = attempt(read_labels, label, scheme, source)  # type: ignore[assignment]
         if found.labels is None:

@@ -10,6 +10,8 @@ from levelseg.data import names
 from levelseg.data.cases import Case, Listing
 from levelseg.errors import InputError, UsageError
 from levelseg.imaging.dicom_files import is_dicom
+from levelseg.imaging.frames import SUFFIXES as FRAME_SUFFIXES
+from levelseg.imaging.frames import normal_mask
 from levelseg.imaging.reading import SUFFIXES, open_source, split_suffix
 from levelseg.receipts import is_uncorrected, read_receipt
 from levelseg.runs import Run
@@ -19,18 +21,20 @@ MIN_SCAN_BYTES_PER_VOXEL = 0.05
 
 
 class Folder:
-    """The image files and DICOM folders under a folder, or the one file that a path names."""
+    """The image files and DICOM folders under a folder, or its `frames`; or the one file that a path names."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, frames: bool = False) -> None:
         if not path.exists():
             raise UsageError(f"{path}: no such file or folder")
         self.root = path if path.is_dir() else path.parent
-        found = _walk(path) if path.is_dir() else [path]
+        found = _walk(path, frames) if path.is_dir() else [path]
         self.images = [image for image in found if not names.is_draft(image.relative_to(self.root))]
         self.labels = [image for image in self.images if names.is_label(image.relative_to(self.root))]
         self.scans = sorted(set(self.images) - set(self.labels)) if path.is_dir() else self.images
         self._case_of: dict[Path, str] = {}
         self._prefer_saved_labels()
+        if frames and path.is_dir():
+            self._add_normal_masks()
 
     def doubtful_labels(self) -> list[Path]:
         """Files that are named like label maps, but belong to no scan and are large enough to be one."""
@@ -68,6 +72,12 @@ class Folder:
             self._case_of = {label: name for name in scans for scan in scans[name] for label in saved.get(scan, ())}
             replaced = {label for name in self._case_of.values() for label in others.get(name, ())}
             self.labels = [label for label in self.labels if label not in replaced]
+
+    def _add_normal_masks(self) -> None:
+        scans, labels = self._beside_scans(label for label in self.labels if not is_uncorrected(label))
+        bare = (scan for name in scans if name not in labels for scan in scans[name])
+        within = Path(self.root.resolve().name)
+        self.labels += [normal_mask(scan) for scan in bare if names.is_normal(within / scan.relative_to(self.root))]
 
     def _beside_scans(self, labels: Iterable[Path]) -> tuple[dict[str, list[Path]], dict[str, list[Path]]]:
         """The scans and these labels, each by the name of its case."""
@@ -109,27 +119,36 @@ def _could_be_scan(path: Path) -> bool:
     return not source.segment_names and stored_bytes > MIN_SCAN_BYTES_PER_VOXEL * math.prod(source.grid.shape)
 
 
-def _walk(root: Path) -> Iterator[Path]:
+def walk_folders(root: Path) -> Iterator[tuple[Path, list[str]]]:
+    """Each folder that may hold inputs, with the names of its visible files."""
+
     def fail(error: OSError) -> None:
         raise error
 
     for folder, subfolders, files in os.walk(root, onerror=fail, followlinks=True):
         subfolders[:] = sorted(name for name in subfolders if _is_worth_entering(Path(folder), name))
-        visible = [Path(folder, name) for name in sorted(files) if not name.startswith(".")]
-        images = [file for file in visible if _is_whole_image(file)]
+        yield Path(folder), [name for name in files if not name.startswith(".")]
+
+
+def _walk(root: Path, frames: bool) -> Iterator[Path]:
+    for folder, files in walk_folders(root):
+        visible = [folder / name for name in sorted(files)]
+        images = [file for file in visible if _is_whole_image(file, frames)]
         yield from images
-        if any(
+        if not frames and any(
             is_dicom(file)
             for file in set(visible) - set(images)
             if file.name.upper() != "DICOMDIR" and os.access(file, os.R_OK)
         ):
-            yield Path(folder)
+            yield folder
 
 
-def _is_whole_image(file: Path) -> bool:
+def _is_whole_image(file: Path, frames: bool) -> bool:
     """A DICOM file is a slice of its folder, unless it is named as a mask."""
     suffix = split_suffix(file.name)[1]
-    return names.is_label(Path(file.name)) if suffix == ".dcm" else bool(suffix)
+    if frames or suffix != ".dcm":
+        return suffix in (FRAME_SUFFIXES if frames else SUFFIXES)
+    return names.is_label(Path(file.name))
 
 
 def _is_worth_entering(parent: Path, name: str) -> bool:

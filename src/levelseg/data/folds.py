@@ -4,6 +4,7 @@ import random
 from collections.abc import Sequence
 
 from levelseg.data.cases import Case
+from levelseg.errors import UsageError
 
 
 class FoldsByName:
@@ -20,6 +21,13 @@ class FoldsByName:
             return case.fold
         name = (case.group or case.name).encode(errors="surrogateescape")
         return (sum(name) - sum(b"case_00000")) % self.folds
+
+    def assign(self, cases: Sequence[Case]) -> dict[Case, int]:
+        return {case: fold for case in cases if (fold := self(case)) is not None}
+
+    def inner(self, cases: Sequence[Case]) -> list[Case]:
+        """Those of the training cases that are set aside to choose on."""
+        raise UsageError(f"{type(self).__name__} has no inner split")
 
 
 class ShuffledFolds(FoldsByName):

@@ -11,6 +11,7 @@ from levelseg.data.checks import examine
 from levelseg.data.split import Split
 from levelseg.errors import InputError, Problems
 from levelseg.files import write_csv
+from levelseg.frames.twins import crossing_twins
 from levelseg.imaging import Volume
 from levelseg.imaging.grid import format_sizes
 from levelseg.imaging.measures import measure_classes
@@ -44,6 +45,7 @@ def inspect_data(split: Split, scheme: LabelScheme, window_hu: Sequence[float], 
             progress.advance()
     fingerprints = {case: fingerprint for case in split.folds if (fingerprint := findings[case].fingerprint)}
     problems = [problem for finding in findings.values() for problem in finding.problems] + split.problems(fingerprints)
+    problems += crossing_twins(split.folds) if scheme.frames else ()
     _report(list(findings.values()), split, output_dir)
     thumbnails = [finding.thumbnail for finding in findings.values() if finding.thumbnail]
     draw_contact_sheets(thumbnails, scheme, window_hu, output_dir)
@@ -61,7 +63,9 @@ def _inspect(subject: Case | Path, split: Split, scheme: LabelScheme) -> Finding
     if found.scan is None:
         return Finding(row, found.problems)
     mask = found.labels.array if found.labels else None
-    row |= _describe(found.scan)
+    row |= {"size": str(found.scan.grid)} if scheme.frames else _describe(found.scan)
+    if scheme.frames and mask is not None:
+        row[f"{scheme.names[1]}_px"] = int(mask.sum())
     for class_name, measure in ({} if mask is None else measure_classes(found.scan, mask, scheme)).items():
         median_hu = measure["median_hu"]
         row[f"{class_name}_ml"] = f"{measure['volume_ml']:.1f}"

@@ -11,6 +11,9 @@ from levelseg.data.cases import Case, Listing
 from levelseg.data.folders import Folder, only, saved_labels
 from levelseg.data.list_formats import SUFFIXES, Row, read_rows
 from levelseg.errors import InputError
+from levelseg.imaging.frames import SUFFIXES as FRAME_SUFFIXES
+from levelseg.imaging.frames import normal_mask, stored_file
+from levelseg.imaging.reading import split_suffix
 from levelseg.terminal import count, say
 
 DEFAULT_NAME = "cases.csv"
@@ -29,11 +32,11 @@ def list_for(path: Path) -> Path | None:
     return own if own.is_file() and not holds_scores(own) else None
 
 
-def find_cases(path: Path) -> Listing:
+def find_cases(path: Path, frames: bool = False) -> Listing:
     """From a list, from a folder's own cases.csv, or else from the names of a folder's files."""
     if is_list(path):
         return CaseList(path).pair()
-    found, own_list = Folder(path).pair(), list_for(path)
+    found, own_list = Folder(path, frames).pair(), list_for(path)
     if own_list is None:
         return found
     listing = CaseList(own_list).pair()
@@ -95,11 +98,14 @@ class CaseList:
         """In a folder's own list, as in the folder, a label that an annotator saved comes first."""
         if self.path.name == DEFAULT_NAME and (saved := saved_labels(self._locate("."), self._locate(row["image"]))):
             return only(row["image"], saved)
+        image, is_frame = self._locate(row["image"]), split_suffix(row["image"])[1] in FRAME_SUFFIXES
+        if is_frame and row.get("label", "normal" * names.is_normal(Path(row["image"]))).casefold() == "normal":
+            return normal_mask(image)
         return self._locate(row["label"]) if "label" in row else None
 
     def _case(self, place: str, row: Row, label: Path) -> Case:
         image = self._locate(row["image"])
-        for file in (image, label):
+        for file in (image, stored_file(label)):
             if not file.exists():
                 raise InputError(
                     self.path, f"{place} lists {file}, which does not exist; paths count from the list's folder"

@@ -2,10 +2,11 @@
 
 import re
 from itertools import pairwise
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from unicodedata import normalize
 from urllib.parse import quote
 
+from levelseg.imaging import frames
 from levelseg.imaging.reading import split_suffix
 
 IMAGE_FOLDER = re.compile(r"(images?|imaging|imgs?|scans?|volumes?|ct|dicom)(tr|ts|va|val)?", re.IGNORECASE)
@@ -18,6 +19,11 @@ IMAGE_ENDING = re.compile(rf"(^|[-_. ])({IMAGE_WORD})$", re.IGNORECASE)
 # LiTS's `volume-7` and `segmentation-7`, BTCV's `img0007` and `label0007`.
 LABEL_START = re.compile(rf"^({LABEL_WORD})[-_]?(?=\d+$)", re.IGNORECASE)
 IMAGE_START = re.compile(rf"^({IMAGE_WORD})[-_]?(?=\d+$)", re.IGNORECASE)
+# Frames have these too: GIANA's `NAME_a`, and WCEBleedGen's `img- (7)` with `ann- (7)` under Annotations.
+FRAME_FOLDER, ANNOTATION_FOLDER = re.compile("frames?", re.IGNORECASE), re.compile("annotations?", re.IGNORECASE)
+ANNOTATION = re.compile(r"_a$|^ann(otation)?[-_ ]*(?=\(?\d+\)?$)", re.IGNORECASE)
+FRAME_NUMBER = re.compile(rf"^({IMAGE_WORD}|{LABEL_WORD}|frame)?[-_ ]*\(?(?P<number>\d+)\)?$", re.IGNORECASE)
+NORMAL_FOLDER = re.compile(r"(normal|negative|healthy|non?[-_ ]?(bleeding|lesion))s?", re.IGNORECASE)
 # Where MONAI Label keeps the labels that annotators save, and where we keep those that they replace.
 SAVED, HISTORY = ("labels", "final"), ("labels", "history")
 MAP_WORDS = re.compile(r"_seg_(probability_|distance_|uncertainty[_.])")
@@ -25,9 +31,18 @@ MAP_WORDS = re.compile(r"_seg_(probability_|distance_|uncertainty[_.])")
 
 def is_label(path: PurePath) -> bool:
     """`path` is relative to the folder that the user named."""
-    stem, _ = split_suffix(path.name)
+    stem, suffix = split_suffix(path.name)
+    if suffix in frames.SUFFIXES and (
+        ANNOTATION.search(stem) or any(map(ANNOTATION_FOLDER.fullmatch, path.parent.parts))
+    ):
+        return True
     in_label_folder = any(LABEL_FOLDER.fullmatch(folder) for folder in path.parent.parts)
     return in_label_folder or bool(LABEL_ENDING.search(stem) or LABEL_START.search(stem))
+
+
+def is_normal(path: PurePath) -> bool:
+    """Whether this is a frame, and a folder on its path says that it shows no lesion."""
+    return split_suffix(path.name)[1] in frames.SUFFIXES and any(map(NORMAL_FOLDER.fullmatch, path.parent.parts))
 
 
 def map_name(mask_stem: str, mask_suffix: str, kind: str, label: str) -> str:
@@ -52,9 +67,12 @@ def case_name(path: PurePath) -> str:
     """The path less all that only says "scan" or "label": `case_7/imaging.nii.gz` and `labels/case_7.nii` agree."""
     folders = [name for above, name in pairwise(["", *path.parent.parts]) if (above.lower(), name.lower()) != SAVED]
     folders = [folder for folder in folders if not (IMAGE_FOLDER.fullmatch(folder) or LABEL_FOLDER.fullmatch(folder))]
-    stem, _ = split_suffix(path.name)
+    stem, suffix = split_suffix(frames.stored_file(Path(path)).name)
     for pattern in (LABEL_ENDING, IMAGE_ENDING, LABEL_START, IMAGE_START):
         stem = pattern.sub("", stem)
+    if suffix in frames.SUFFIXES:
+        folders = [name for name in folders if not (FRAME_FOLDER.fullmatch(name) or ANNOTATION_FOLDER.fullmatch(name))]
+        stem = FRAME_NUMBER.sub(r"\g<number>", ANNOTATION.sub("", stem))
     return normalize("NFC", "/".join([*folders, stem] if stem else folders))  # macOS stores accents apart.
 
 

@@ -13,7 +13,7 @@ def prepare_split(split: Split, cache: Cache) -> dict[str, list[PreparedCase]]:
     """The training and the validation cases, or else every problem at once. A cached case has passed before."""
     if not split.listing.problems:
         _ = split.training, split.validation  # A wrong fold is refused before any work.
-    if unlabelled := split.listing.unlabelled:
+    if not split.frames and (unlabelled := split.listing.unlabelled):
         say(f"Leaving out {count(len(unlabelled), 'scan')} with no label, such as {unlabelled[0]}")
     prepared, problems = {}, []
     with Progress("Preparing", len(split.folds), "case") as progress:
@@ -25,8 +25,7 @@ def prepare_split(split: Split, cache: Cache) -> dict[str, list[PreparedCase]]:
             progress.advance()
     if problems := problems + split.problems({case: entry.fingerprint for case, entry in prepared.items()}):
         raise Problems(problems)
-    parts = {"training": split.training, "validation": split.validation}
-    return {part: [prepared[case] for case in cases] for part, cases in parts.items()}
+    return {part: [prepared[case] for case in cases] for part, cases in split.parts.items()}
 
 
 def _prepare(case: Case, cache: Cache) -> PreparedCase | list[InputError]:

@@ -16,12 +16,23 @@ MONITORED_CASES = 2
 
 
 class Split:
-    """`fold` is held out, and the others are trained on; "all" holds nothing out. The disk is read on first use."""
+    """`fold` is held out, and the others are trained on; "all" holds nothing out. The disk is read on first use.
 
-    def __init__(self, dataset_dir: Path | str | None, fold: int | str, rule: FoldsByName) -> None:
+    With `inner`, some of the others are set aside to choose weights and thresholds on.
+    """
+
+    def __init__(
+        self,
+        dataset_dir: Path | str | None,
+        fold: int | str,
+        rule: FoldsByName,
+        frames: bool = False,
+        inner: bool = False,
+    ) -> None:
         if fold != "all" and (type(fold) is not int or fold not in range(rule.folds)):
             raise UsageError(f"fold must be 0 to {rule.folds - 1}, all or (for levelseg train) each, but is {fold!r}")
         self._dataset_dir, self.fold, self._rule = dataset_dir, fold, rule
+        self.frames, self.has_inner = frames, inner
 
     @property
     def fold_count(self) -> int:
@@ -43,11 +54,17 @@ class Split:
 
     @cached_property
     def listing(self) -> Listing:
-        return find_cases(self.root)
+        listing = find_cases(self.root, self.frames)
+        if self.frames and (bare := listing.unlabelled):  # Leaving them out could leave out every normal frame.
+            cure = "put normal frames in a folder named normal, or give normal as their label in a list"
+            listing.problems.append(
+                InputError(bare[0], f"has no mask, like {count(len(bare), 'frame')} in all; {cure}")
+            )
+        return listing
 
     @cached_property
     def folds(self) -> dict[Case, int]:
-        folds = {case: fold for case in self.listing.cases if (fold := self._rule(case)) is not None}
+        folds = self._rule.assign(self.listing.cases)
         if len(folds) < len(self.listing.cases):
             say(f"Leaving out {count(len(self.listing.cases) - len(folds), 'case')} that the published split excludes")
         return folds
@@ -55,7 +72,8 @@ class Split:
     @cached_property
     def training(self) -> list[Case]:
         if not self.folds:
-            raise InputError(self.root, "holds no labelled scan, such as A/imaging.nii.gz with A/segmentation.nii.gz")
+            example = "A.png with A_mask.png" if self.frames else "A/imaging.nii.gz with A/segmentation.nii.gz"
+            raise InputError(self.root, f"holds no labelled {'frame' if self.frames else 'scan'}, such as {example}")
         cases = [case for case, fold in self.folds.items() if fold != self.fold]
         if not cases:
             raise UsageError(f"fold {self.fold} holds every case, which leaves none to train on; use --fold all")
@@ -70,6 +88,12 @@ class Split:
             filled = ", ".join(map(str, sorted(set(self.folds.values())))) + " or " if len(self.folds) > 1 else ""
             raise UsageError(f"fold {self.fold} holds no case to validate on; use --fold {filled}all")
         return cases
+
+    @cached_property
+    def parts(self) -> dict[str, list[Case]]:
+        inner = dict.fromkeys(self._rule.inner(self.training) if self.has_inner else ())
+        parts = {"training": [case for case in self.training if case not in inner], "validation": self.validation}
+        return parts | ({"inner": list(inner)} if inner else {})
 
     def problems(self, fingerprints: Mapping[Case, str]) -> list[InputError]:
         """What is wrong with the data set as a whole, given each readable scan's fingerprint."""

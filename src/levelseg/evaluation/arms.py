@@ -45,7 +45,7 @@ class ScoredRun(Run):
         rows = {row["case"]: row for row in read_scores(self.validation)}
         if missing := sorted(set(self.cases) - set(rows)):
             raise InputError(self.validation / "cases.csv", f"has no row for {missing[0]}")
-        if not any(column.startswith("true_ml_") for column in next(iter(rows.values()))):
+        if not any(column.startswith("true_") for column in next(iter(rows.values()))):
             raise InputError(self.validation / "cases.csv", "lacks the surface scores and volumes that compare needs")
         return rows
 

@@ -11,6 +11,7 @@ from levelseg.evaluation.contrasts import contrast_arms
 from levelseg.evaluation.examples import changed_most, draw_case, middle_case
 from levelseg.evaluation.scores import Row
 from levelseg.files import write_csv
+from levelseg.imaging.frames import stored_file
 from levelseg.reports.curves import draw_curves
 from levelseg.reports.differences import draw_differences
 from levelseg.reports.page import data_url, picture, require_replaceable, table, tag, write_page
@@ -99,7 +100,7 @@ def _as_shown(row: Row) -> Row:
 def _cases(arms: Sequence[Arm], case: str, output_dir: Path) -> list[Element]:
     for earlier in output_dir.glob(CHANGED):
         earlier.unlink()
-    files = (Path(each[part]) for each in arms[0].cases.values() for part in ("image", "label"))
+    files = (stored_file(Path(each[part])) for each in arms[0].cases.values() for part in ("image", "label"))
     if absent := next((file for file in files if not file.exists()), None):
         say(note := f"No case is shown, as the scans are not where they were trained on: {absent}")
         return [tag("p", note, class_="marked")]

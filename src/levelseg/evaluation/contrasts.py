@@ -11,7 +11,7 @@ from levelseg.evaluation.scores import cases_with
 from levelseg.evaluation.significance import LEVEL, Difference, holm, paired_difference
 
 # These are defined for every case. Each further one would make it harder to show a gain in any.
-TESTED = {"dice": "Dice", "surface_dice": "Surface Dice"}
+TESTED = {"dice": "Dice", "surface_dice": "Surface Dice", "correct": "Accuracy by frame"}
 # With fewer, a t-test of scores as lopsided as Dice means little.
 LEAST_PATIENTS = 5
 NO_EVIDENCE = "no evidence of a difference"
@@ -44,12 +44,13 @@ class Contrast:
 
 
 def contrast_arms(arms: Sequence[Arm]) -> list[Contrast]:
+    scheme = arms[0].runs[0].label_scheme
     tests = [
-        (arm, arms[0], metric, region, cases)
+        (arm, arms[0], metric, region, sorted(arm.cases) if metric == "correct" else cases)
         for arm in arms[1:]
-        for region in arm.runs[0].label_scheme.region_values
+        for region in scheme.region_values
         if (cases := sorted(cases_with(region, all_rows(arms))))
-        for metric in TESTED
+        for metric in ("dice", "correct" if scheme.frames else "surface_dice")
     ]
     return corrected([_contrast(*test, tests=len(tests)) for test in tests])
 

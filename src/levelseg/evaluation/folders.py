@@ -1,12 +1,16 @@
 """Scoring a folder of masks against a folder of label maps."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from levelseg.config.bundles import DEFAULT_BUNDLE, read_label_scheme, training_files
 from levelseg.data.lists import holds_scores
 from levelseg.errors import UsageError
+from levelseg.evaluation.frames import segmented_frames, segmented_scheme
 from levelseg.evaluation.pairing import pair_masks
 from levelseg.evaluation.scores import score_case, write_scores
 from levelseg.imaging import read_labels
@@ -25,23 +29,31 @@ def evaluate(
     The labels default to those of the run that made the masks or, for another tool's masks, to the default bundle's.
     """
     _refuse_overwriting(Path(output_dir))
-    pairs = pair_masks(Path(predictions), Path(truth))
+    of_frames = segmented_scheme(Path(predictions))
+    label_scheme, called = label_scheme or of_frames, segmented_frames(Path(predictions)) if of_frames else {}
+    pairs = pair_masks(Path(predictions), Path(truth), bool(label_scheme and label_scheme.frames), called)
     scheme = label_scheme or _scheme_of([prediction for prediction, _ in pairs.values()])
     rows = []
     with Progress("Scoring", len(pairs), "case") as progress:
-        for row in map_in_threads(lambda name: _score(name, *pairs[name], scheme), pairs):
+        for row in map_in_threads(lambda name: _score(name, *pairs[name], scheme, called), pairs):
             rows.append(row)
             progress.advance()
     return write_scores(rows, Path(output_dir))
 
 
-def _score(name: str, prediction: Path, label: Path, scheme: LabelScheme) -> dict[str, Any]:
+def _score(
+    name: str, prediction: Path, label: Path, scheme: LabelScheme, called: Mapping[Path, Mapping[str, str]]
+) -> dict[str, Any]:
     expected = read_labels(label, replace(scheme, label_map={}) if is_uncorrected(label) else scheme)
+    probability = float(called[prediction]["probability"]) if called else None
+    if called and not called[prediction]["output"]:
+        seen = called[prediction]["training_case"].lower() == "true"
+        return score_case(name, np.zeros_like(expected.array), expected, scheme, seen, False, probability)
     found = read_labels(prediction, replace(scheme, label_map={}), on=expected.source)
     receipt = read_receipt(prediction)
     seen = receipt is not None and receipt.findings["training_case"]
     edited = receipt is not None and not is_uncorrected(prediction)
-    return score_case(name, found.array, expected, scheme, seen, edited)
+    return score_case(name, found.array, expected, scheme, seen, edited, probability)
 
 
 def _scheme_of(masks: list[Path]) -> LabelScheme:

@@ -1,6 +1,7 @@
 """Which mask is scored against which label map."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 
 from levelseg.data.folders import Folder, align_names, only
@@ -13,11 +14,16 @@ from levelseg.terminal import count, say
 ByCase = dict[str, list[Path]]
 
 
-def pair_masks(predictions: Path, truth: Path) -> dict[str, tuple[Path, Path]]:
-    """Each case's prediction and label map. A missing prediction is an error, since skipping it would flatter."""
+def pair_masks(
+    predictions: Path, truth: Path, frames: bool = False, segmented: Iterable[Path] = ()
+) -> dict[str, tuple[Path, Path]]:
+    """Each case's prediction and label map. A missing prediction is an error, since skipping it would flatter.
+
+    `segmented` are the predictions, if they are known without looking.
+    """
     listed = list_for(truth)
-    labels = _listed_labels(listed) if listed else _labels(truth)
-    masks = align_names(_predictions(predictions), labels)
+    labels = _listed_labels(listed) if listed else _labels(truth, frames)
+    masks = align_names(_predictions(predictions, frames, list(segmented)), labels)
     if len(masks) == len(labels) == 1 and (_stands_alone(predictions, masks) or _stands_alone(truth, labels)):
         masks = dict(zip(labels, masks.values(), strict=True))
     if missing := sorted(set(labels) - set(masks)):
@@ -28,16 +34,18 @@ def pair_masks(predictions: Path, truth: Path) -> dict[str, tuple[Path, Path]]:
     return {name: (only(name, masks[name]), only(name, labels[name])) for name in sorted(labels)}
 
 
-def _predictions(path: Path) -> ByCase:
+def _predictions(path: Path, frames: bool, segmented: list[Path]) -> ByCase:
     """Where levelseg wrote its masks among other label maps, they are what is scored."""
-    folder = Folder(path)
+    folder = Folder(path, frames)
+    if segmented:
+        return folder.by_case(segmented)
     masks = _masks(folder, path)
     return folder.by_case([mask for mask in masks if read_receipt(mask)] or masks)
 
 
-def _labels(path: Path) -> ByCase:
+def _labels(path: Path, frames: bool) -> ByCase:
     """A model's uncorrected masks are no truth, unless they are all that the folder holds."""
-    folder = Folder(path)
+    folder = Folder(path, frames)
     masks = _masks(folder, path)
     labels = [mask for mask in masks if not is_uncorrected(mask)]
     if not labels and len(masks) < len(folder.images):

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from levelseg.evaluation.frames import detection_scores, score_frame
 from levelseg.evaluation.metrics import score_masks
 from levelseg.files import read_csv, write_csv, write_json
 from levelseg.imaging import Volume
@@ -24,9 +25,19 @@ Row = dict[str, Any]
 
 
 def score_case(
-    name: str, prediction: np.ndarray, truth: Volume, scheme: LabelScheme, seen: bool, edited: bool = False
+    name: str,
+    prediction: np.ndarray,
+    truth: Volume,
+    scheme: LabelScheme,
+    seen: bool,
+    edited: bool = False,
+    frame_probability: float | None = None,
 ) -> Row:
-    scores = score_masks(prediction, truth.array, truth.grid, scheme)
+    scores = (
+        score_frame(prediction, truth.array, scheme.names[1], frame_probability)
+        if scheme.frames
+        else score_masks(prediction, truth.array, truth.grid, scheme)
+    )
     return {"case": name, **scores, "training_case": seen, "edited": edited}
 
 
@@ -44,12 +55,12 @@ def read_scores(folder: Path) -> list[Row]:
 
 def holds(row: Row, part: str) -> tuple[bool, bool]:
     """Whether the truth, and the prediction, hold any of a region or class."""
-    return bool(row[f"true_ml_{part}"]), bool(row[f"predicted_ml_{part}"])
+    return bool(row[f"true_{_unit(row)}_{part}"]), bool(row[f"predicted_{_unit(row)}_{part}"])
 
 
 def cases_with(part: str, rows: Sequence[Row]) -> set[str]:
-    """Only these count towards a mean, so that masks which are all empty do not raise it."""
-    return {row["case"] for row in rows if any(holds(row, part))}
+    """Only these count towards a mean, so that masks which are all empty do not raise it. Normal frames never do."""
+    return {row["case"] for row in rows if (holds(row, part)[0] if _is_frame(row) else any(holds(row, part)))}
 
 
 def mean_scores(rows: Sequence[Row], among: Sequence[Row] = ()) -> Row:
@@ -58,7 +69,7 @@ def mean_scores(rows: Sequence[Row], among: Sequence[Row] = ()) -> Row:
     `among` holds the rows of all that is to be compared, whose means must be over the same cases.
     """
     means: Row = {}
-    for part in _parts(rows[0], "true_ml_"):
+    for part in _parts(rows[0], f"true_{_unit(rows[0])}_"):
         counted = cases_with(part, among or rows)
         for column in {f"{metric}_{part}" for metric in AVERAGED} & set(rows[0]):
             means[column] = _mean([row[column] for row in rows if row["case"] in counted])
@@ -71,7 +82,9 @@ def write_scores(rows: Sequence[Row], output_dir: Path, chosen_on_cases: bool = 
     summary = summarise(rows, chosen_on_cases)
     write_csv(output_dir / "cases.csv", rows)
     write_json(output_dir / "summary.json", summary)
-    _tell(summary)
+    (_tell_frames if "frames" in summary else _tell)(summary)
+    if warning := caveat(summary):
+        say(warning)
     return summary
 
 
@@ -91,6 +104,9 @@ def summarise(rows: Sequence[Row], chosen_on_cases: bool = False) -> Row:
         },
         "lesions": {column: sum(row[column] for row in rows) for column in rows[0] if column.startswith("lesions_")},
     }
+    if _is_frame(rows[0]):
+        summary["mean_with_empty"] |= _plain_means(rows, ("iou_",))
+        summary["frames"] = detection_scores(rows, regions[0])
     if any(row.get(f"{SWEPT}dice_mean") is not None for row in rows):
         swept = [row | {name.removeprefix(SWEPT): row[name] for name in row if row[name] is not None} for row in rows]
         summary["mean_swept"] = _plain_means(swept, ("dice_",))
@@ -104,6 +120,14 @@ def caveat(summary: Row) -> str:
     if summary["training_cases"]:
         return f"Not a held-out score: the model was trained on {summary['training_cases']} of these cases."
     return "Not a held-out score: the weights were chosen on these cases." * summary["weights_chosen_on_these_cases"]
+
+
+def _is_frame(row: Row) -> bool:
+    return "probability" in row
+
+
+def _unit(row: Row) -> str:
+    return "px" if _is_frame(row) else "ml"
 
 
 def _parts(row: Row, prefix: str) -> list[str]:
@@ -130,8 +154,13 @@ def _tell(summary: Row) -> None:
     if swept := summary.get("mean_swept"):
         gains = {column: mean - summary["mean_with_empty"][column] for column, mean in swept.items()}
         say(f"A full sweep differs by: {_listed(gains, 'dice_', '+.3f')}")
-    if warning := caveat(summary):
-        say(warning)
+
+
+def _tell_frames(summary: Row) -> None:
+    for frames, key in (("lesion frames", "mean"), (f"all {count(summary['cases'], 'frame')}", "mean_with_empty")):
+        means = {name.partition("_")[0]: mean for name, mean in summary[key].items() if name != "dice_mean"}
+        say(f"On {frames}: {_listed(means, '', '.3f')}")
+    say(f"By frame: {_listed(summary['frames'], '', '.3f')}")
 
 
 def _listed(values: Row, prefix: str, style: str) -> str:

@@ -15,6 +15,8 @@ def dice_table(arms: Sequence[Arm]) -> list[Row]:
     """The challenge's kind of Dice and the publication's cannot be compared, so each stands under its own name."""
     scheme = arms[0].runs[0].label_scheme
     means = {arm.name: mean_scores(arm.rows, all_rows(arms)) for arm in arms}
+    if scheme.frames:
+        return _frames_table(arms, scheme.names[1])
     kept = {arm.name: mean_row([run.history()[run.record()["kept_epoch"] - 1] for run in arm.runs]) for arm in arms}
     kinds = [
         ("Dice, on the scan's grid", "dice", [*scheme.region_values, "mean"], means),
@@ -25,6 +27,17 @@ def dice_table(arms: Sequence[Arm]) -> list[Row]:
         {"Score": title, "Of": part, **{name: own[f"{prefix}_{part}"] for name, own in scores.items()}}
         for title, prefix, parts, scores in kinds
         for part in parts
+    ]
+
+
+def _frames_table(arms: Sequence[Arm], label: str) -> list[Row]:
+    summaries = {arm.name: summarise(arm.rows) for arm in arms}
+    parts = {"lesion frames": "mean", "all frames": "mean_with_empty"}
+    overlaps = [(title, of, key, f"{title.lower()}_{label}") for of, key in parts.items() for title in ("Dice", "IoU")]
+    calls = [(name.replace("_", " "), "frames", "frames", name) for name in summaries[arms[0].name]["frames"]]
+    return [
+        {"Score": title, "Of": of, **{name: own[key][column] for name, own in summaries.items()}}
+        for title, of, key, column in (*overlaps, *calls)
     ]
 
 
@@ -78,7 +91,8 @@ def notes(arms: Sequence[Arm]) -> list[str]:
     lines = [f"Means over {count(len(arms[0].cases), 'case')} and {' or '.join(count(n, 'seed') for n in seeds)}."]
     for region in arms[0].runs[0].label_scheme.region_values:
         if empty := len(arms[0].cases) - len(cases_with(region, all_rows(arms))):
-            lines[0] += f" Those of {region} leave out {count(empty, 'case')} where no mask holds any."
+            masks = "no true mask" if arms[0].runs[0].label_scheme.frames else "no mask"
+            lines[0] += f" Those of {region} leave out {count(empty, 'case')} where {masks} holds any."
     if any(len(arm.runs) > 1 for arm in arms):
         lines[0] += f" The arms are {'; '.join(_size(arm) for arm in arms)}."
     if seeds[0] < 3:

@@ -96,7 +96,7 @@ def from_ras(array: np.ndarray, grid: Grid) -> np.ndarray:
 
 
 def _orientation_from_ras(orientation: np.ndarray) -> np.ndarray:
-    return orientations.ornt_transform(orientations.axcodes2ornt("RAS"), orientation)
+    return orientations.ornt_transform(orientations.axcodes2ornt("RAS"[: len(orientation)]), orientation)
 
 
 def bounding_box(mask: np.ndarray, margin_voxels: int = 0) -> Box | None:

@@ -17,6 +17,9 @@ class Measure(TypedDict):
 
 
 def measure_classes(scan: Volume, mask: np.ndarray, scheme: LabelScheme) -> dict[str, Measure]:
+    """A frame has no millimetres, and so no measures."""
+    if scheme.frames:
+        return {}
     box = joint_box(mask)
     measures = {}
     for value, name in enumerate(scheme.names[1:], start=1):

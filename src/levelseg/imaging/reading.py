@@ -10,16 +10,19 @@ from pathlib import Path
 
 import nibabel
 import numpy as np
+from PIL import Image
 
 from levelseg.errors import InputError, LevelsegError, one_line
 from levelseg.imaging import dicom_files, itk, nifti
 from levelseg.imaging.classes import to_classes
+from levelseg.imaging.frames import SUFFIXES as FRAME_SUFFIXES
+from levelseg.imaging.frames import Frame, open_frame, stored_file
 from levelseg.imaging.grid import Grid, from_ras, to_ras
 from levelseg.imaging.hounsfield import to_hounsfield
 from levelseg.imaging.source import Source
 from levelseg.labels import LabelScheme
 
-Readable = str | PathLike[str] | nibabel.Nifti1Pair | Source
+Readable = str | PathLike[str] | nibabel.Nifti1Pair | Image.Image | Source
 SUFFIXES = (*nifti.SUFFIXES, *itk.SUFFIXES)
 
 
@@ -41,7 +44,7 @@ class Volume:
 
 def split_suffix(name: str) -> tuple[str, str]:
     """A file's stem, and its image suffix in lower case, which is empty if it has none."""
-    suffix = next((suffix for suffix in (*SUFFIXES, ".dcm") if name.lower().endswith(suffix)), "")
+    suffix = next((suffix for suffix in (*SUFFIXES, *FRAME_SUFFIXES, ".dcm") if name.lower().endswith(suffix)), "")
     return name[: len(name) - len(suffix)], suffix
 
 
@@ -51,11 +54,15 @@ def open_source(image: Readable) -> Source:
         return image
     if isinstance(image, nibabel.Nifti1Pair):
         return nifti.NiftiInMemory(image)
+    if isinstance(image, Image.Image):
+        return Frame(image, Path("the image"))
     if not isinstance(image, str | PathLike):
         raise InputError(type(image).__name__, "has no geometry; give a path, or a nibabel image with its affine")
     path = Path(image)
-    suffix = split_suffix(path.name)[1]
-    with _blaming(path):
+    suffix = split_suffix(stored_file(path).name)[1]
+    with blaming(stored_file(path)):
+        if suffix in FRAME_SUFFIXES and not path.is_dir():
+            return open_frame(path)
         if path.is_dir() or dicom_files.is_dicom(path):
             return dicom_files.open_dicom(path)
         if not suffix:
@@ -64,31 +71,44 @@ def open_source(image: Readable) -> Source:
         return nifti.NiftiFile(path) if suffix in nifti.SUFFIXES else itk.ItkFile(path)
 
 
-def read_scan(image: Readable | Volume) -> Volume:
-    """A CT in Hounsfield units, as int16 or float32."""
+def read_scan(image: Readable | Volume, frames: bool = False) -> Volume:
+    """A CT in Hounsfield units, as int16 or float32; or, with `frames`, a frame in RGB."""
     if isinstance(image, Volume):
         return image
-    source = open_source(image)
-    return Volume(to_hounsfield(source.path, read_numbers(source)), source)
+    source = _open_kind(image, frames)
+    return Volume(source.read() if frames else to_hounsfield(source.path, read_numbers(source)), source)
 
 
 def read_labels(image: Readable, scheme: LabelScheme, on: Source | None = None) -> Volume:
     """A label map as uint8. With `on`, it must lie on that image's grid, and is given in that image's axis order."""
-    source = open_source(image)
+    source = _open_kind(image, scheme.frames)
     if on is not None:
         require_same_grid(source, on)
-    array = to_classes(source, read_numbers(source), scheme)
+    array = source.read_mask() if isinstance(source, Frame) else to_classes(source, read_numbers(source), scheme)
     return Volume(array, source) if on is None else Volume(from_ras(to_ras(array, source.grid), on.grid), on)
 
 
+def _open_kind(image: Readable, frames: bool) -> Source:
+    if (
+        frames
+        and isinstance(image, str | PathLike)
+        and split_suffix(stored_file(Path(image)).name)[1] not in FRAME_SUFFIXES
+    ):
+        raise InputError(Path(image), f"must be a frame, and end in one of {', '.join(FRAME_SUFFIXES)}")
+    if isinstance(source := open_source(image), Frame) != frames:
+        kinds = f"must be DICOM, or end in one of {', '.join(SUFFIXES)}; a picture needs the capsule_endoscopy bundle"
+        raise InputError(source.path, "must be a frame, but is a scan" if frames else kinds)
+    return source
+
+
 def require_same_grid(label: Source, scan: Source) -> None:
-    if not scan.grid.matches(label.grid):
+    if len(scan.grid.shape) != len(label.grid.shape) or not scan.grid.matches(label.grid):
         rule = f"must lie on the grid of {scan.path.name} ({scan.grid})"
         raise InputError(label.path, f"{rule}, but has {label.grid}; export it on that grid")
 
 
 def read_numbers(source: Source) -> np.ndarray:
-    with _blaming(source.path):
+    with blaming(source.path):
         array = source.read()
     if array.dtype.kind not in "iuf":
         raise InputError(source.path, f"must hold one real number a voxel, but holds {array.dtype}")
@@ -96,7 +116,7 @@ def read_numbers(source: Source) -> np.ndarray:
 
 
 @contextmanager
-def _blaming(path: Path) -> Iterator[None]:
+def blaming(path: Path) -> Iterator[None]:
     """A damaged file makes the format libraries raise errors of every type."""
     try:
         yield

@@ -3,7 +3,7 @@
 import numpy as np
 
 from levelseg.errors import UsageError
-from levelseg.imaging import itk, nifti
+from levelseg.imaging import frames, itk, nifti
 from levelseg.imaging.source import Source
 from levelseg.labels import LabelScheme
 
@@ -14,8 +14,10 @@ PROBABILITY_STEPS = 255
 def encode_mask(mask: np.ndarray, source: Source, scheme: LabelScheme, name: str) -> bytes:
     """The content of a file of this name that holds `mask` with the geometry of `source`."""
     name = name.lower()
-    if not name.endswith(SUFFIXES):
-        raise UsageError(f"a mask's name must end in one of {', '.join(SUFFIXES)}, but is {name}")
+    if not name.endswith(suffixes := (".png",) if scheme.frames else SUFFIXES):
+        raise UsageError(f"a mask's name must end in one of {', '.join(suffixes)}, but is {name}")
+    if scheme.frames:
+        return frames.encode(mask)
     if name.endswith(nifti.SUFFIXES):
         return nifti.encode(mask, source, compress=name.endswith(".gz"))
     if name.endswith(".dcm"):

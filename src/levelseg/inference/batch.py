@@ -80,7 +80,7 @@ class Batch:
         try:
             jobs = list(self.scans.jobs(name))
         except Exception as error:
-            jobs = [_failure(name, self.scans.inputs[name], error)]
+            jobs = [failure(name, self.scans.inputs[name], error)]
         for job in jobs:
             started = time.monotonic()
             row = self._attempt(job, output_dir, model) if isinstance(job, Job) else _cells(job)
@@ -92,7 +92,7 @@ class Batch:
                 output_dir / job.output, job.source, model, self.segmenter, self.maps, self.window_hu
             )
         except Exception as error:
-            row = _cells(_failure(job.name, job.source.path, error))
+            row = _cells(failure(job.name, job.source.path, error))
             if (output_dir / job.output).exists():
                 row["cause"] += f" ({job.output} is left from an earlier call)"
             return row
@@ -103,7 +103,7 @@ def _cells(job: NoJob) -> Row:
     return {"status": job.status, "cause": job.cause}
 
 
-def _failure(name: str, path: Path, error: Exception) -> NoJob:
+def failure(name: str, path: Path, error: Exception) -> NoJob:
     """Even a bug, or too little memory, on one scan must not cost the others. A full disk would fail them all."""
     *_, innermost = chain = list(causes(error))
     if any(isinstance(cause, OSError) and cause.errno in (errno.ENOSPC, errno.EDQUOT) for cause in chain):

@@ -25,6 +25,10 @@ class Replica:
             scores = self.inferer(image[None].to(self.device), self.network)
             return scores[0], getattr(self.inferer, "last_mode", "sweep")
 
+    def batch(self, images: Tensor) -> Tensor:
+        with self._in_use:
+            return self.inferer(images.to(self.device), self.network)
+
 
 class Replicas:
     """Each scan takes the next free place, so a faster device gets more of them."""

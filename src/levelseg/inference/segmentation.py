@@ -22,6 +22,7 @@ class Segmentation:
 
     `flags` holds each reason to review it, under a short name. `mode` says whether the whole scan was swept.
     `uncertainty` runs from 0 to 1. `probability_steps` holds a uint8 map for each foreground label, if asked for.
+    A frame has no volumes or lesions, and has instead the `frame_probability` that it shows one.
     """
 
     array: np.ndarray
@@ -34,6 +35,7 @@ class Segmentation:
     is_training_case: bool
     mode: str
     probability_steps: dict[str, np.ndarray]
+    frame_probability: float | None = None
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self.array, dtype) if copy else np.asarray(self.array, dtype)

@@ -86,7 +86,7 @@ class Segmenter:
 
     def read_and_segment(self, scan: Readable, probabilities: bool = False) -> tuple[Volume, Segmentation]:
         _ = self.run
-        with _unwrapping(), torch.no_grad():
+        with unwrapping(), torch.no_grad():
             prediction = self._predict(scan)
             if self.ensemble:
                 volume = prediction.data["image_volume"]
@@ -123,7 +123,7 @@ def load_ensemble(runs: Sequence[Path], snapshot: Snapshot | None) -> list[Segme
 
 
 @contextmanager
-def _unwrapping() -> Iterator[None]:
+def unwrapping() -> Iterator[None]:
     """Raise our own errors as they are, without the layers that `Compose` puts round them."""
     try:
         yield

@@ -10,10 +10,10 @@ from levelseg.errors import UsageError, one_line
 from levelseg.imaging.grid import format_sizes
 
 
-def require_fit(network: nn.Module, patch_size: Sequence[int], classes: int) -> None:
+def require_fit(network: nn.Module, patch_size: Sequence[int], classes: int, channels: int = 1) -> None:
     """Passes one patch through on the meta device, which computes shapes and no values."""
     try:
-        scores = copy.deepcopy(network).to("meta").eval()(torch.empty(1, 1, *patch_size, device="meta"))
+        scores = copy.deepcopy(network).to("meta").eval()(torch.empty(1, channels, *patch_size, device="meta"))
     except NotImplementedError:  # The network needs real values, so its first step will tell.
         return
     except (RuntimeError, ValueError) as error:

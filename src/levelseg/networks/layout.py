@@ -28,6 +28,8 @@ def use_fast_layout(network: nn.Module, device: torch.device) -> None:
     for module in network.modules():
         if isinstance(module, nn.Conv3d | nn.ConvTranspose3d):
             module.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+        if isinstance(module, nn.Conv2d):
+            module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         if device.type == "cpu":
             module.__class__ = _faster_on_a_cpu(module)
 

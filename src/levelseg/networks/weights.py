@@ -35,8 +35,12 @@ def save_weights(network: nn.Module, path: Path) -> None:
 
 
 def load_weights(network: nn.Module, path: Path) -> None:
-    """Every tensor must be there, at its size."""
-    state, wanted = load_tensors(path), network.state_dict()
+    load_state(network, load_tensors(path), path)
+
+
+def load_state(network: nn.Module, state: dict[str, Any], path: Path) -> None:
+    """Every tensor must be there, at its size. `path` is where they were read from."""
+    wanted = network.state_dict()
     for name in [*wanted, *state]:
         stored, needed = (_describe(each.get(name)) for each in (state, wanted))
         if stored != needed:

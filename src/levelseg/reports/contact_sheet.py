@@ -27,7 +27,7 @@ class Thumbnail:
 
 
 def make_thumbnail(name: str, scan: Volume, mask: np.ndarray | None) -> Thumbnail:
-    index = scan.grid.as_ras().shape[2] // 2 if mask is None else telling_slice(mask, scan.grid)
+    index = scan.grid.as_ras().shape[-1] // 2 if mask is None else telling_slice(mask, scan.grid)
     image = axial_slice(scan.array, scan.grid, index)
     thinned = (slice(None, None, max(1, max(image.shape) // THUMBNAIL_PIXELS)),) * 2
     outline = None if mask is None else axial_slice(mask, scan.grid, index)[thinned].copy()

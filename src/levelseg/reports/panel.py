@@ -30,10 +30,10 @@ def draw_panel(
     outlines = {name: axial_slice(mask, scan.grid, index) for name, mask in masks.items()}
     margin = int(MARGIN_MM / scan.grid.as_ras().spacing_mm[0])
     view = bounding_box(np.any(list(outlines.values()), axis=0), margin) or (slice(None), slice(None))
-    height, width = image[view].shape
+    height, width = image[view].shape[:2]
     columns, rows = min(COLUMNS, len(masks) + 1), len(masks) // COLUMNS + 1
     with figure(path, 3.2 * columns, rows * (3.2 * min(1.5, height / width) + 0.3) + 0.6, for_print=True) as drawing:
-        for number, (name, mask) in enumerate([("CT", None), *outlines.items()], start=1):
+        for number, (name, mask) in enumerate([("Frame" if scheme.frames else "CT", None), *outlines.items()], start=1):
             axes = drawing.add_subplot(rows, columns, number)
             draw_slice(axes, image[view], None if mask is None else mask[view], scan.grid, window_hu)
             axes.set_title(name)

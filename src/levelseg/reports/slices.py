@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from levelseg.imaging import Grid
+from levelseg.imaging.frames import FrameGrid
 from levelseg.imaging.grid import to_ras
 from levelseg.labels import LabelScheme
 from levelseg.reports.colours import class_colour
@@ -15,17 +16,21 @@ from levelseg.reports.colours import class_colour
 
 def telling_slice(labels: np.ndarray, grid: Grid) -> int:
     """The slice with most of the highest class present, which is the lesion; the middle one if there is none."""
+    if isinstance(grid, FrameGrid):
+        return 0
     upright, highest = to_ras(labels, grid), labels.max()
     return int((upright == highest).sum(axis=(0, 1)).argmax()) if highest else upright.shape[2] // 2
 
 
 def axial_slice(array: np.ndarray, grid: Grid, index: int) -> np.ndarray:
-    return to_ras(array, grid)[::-1, ::-1, index].T.copy()
+    """A frame is its own slice."""
+    return array if isinstance(grid, FrameGrid) else to_ras(array, grid)[::-1, ::-1, index].T.copy()
 
 
 def draw_slice(axes: Axes, image: np.ndarray, mask: np.ndarray | None, grid: Grid, window_hu: Sequence[float]) -> None:
     across_mm, down_mm, _ = grid.as_ras().spacing_mm
-    axes.imshow(image, "gray", vmin=window_hu[0], vmax=window_hu[1], aspect=down_mm / across_mm)
+    low, high = window_hu or (None, None)
+    axes.imshow(image, "gray", vmin=low, vmax=high, aspect=down_mm / across_mm)
     axes.set_axis_off()
     if mask is not None:
         for value in np.unique(mask[mask > 0]).tolist():

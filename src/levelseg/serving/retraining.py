@@ -103,7 +103,7 @@ class Retraining:
             cases = [self._copied(case) if saved in case.label.parents else case for case in contents.cases.values()]
         for stale in set(self._studies.private.glob("labels/*")) - {case.label for case in cases}:
             stale.unlink()
-        folds = {case: fold for case in cases if (fold := rule(case)) is not None}
+        folds = dict(rule.assign(cases))
         if not folds:
             raise Refusal("no scan has a label yet", HTTPStatus.CONFLICT)
         return folds

@@ -32,6 +32,8 @@ def serve(recipe: Recipe, folder: Path, listener: socket.socket, other_names: Se
     if settings.MONAI_LABEL_AUTH_ENABLE:
         raise UsageError("MONAI_LABEL_AUTH_ENABLE is set, but this server has no login; put one in front of it")
     studies = Studies(folder, recipe.value("label_scheme"))
+    if studies.scheme.frames:
+        raise UsageError(f"{recipe.bundle}: is for frames, and the server takes only CT scans")
     with _own_temporary_folder(studies), closing(App(recipe, studies)) as app:
         apps[settings.MONAI_LABEL_APP_DIR + settings.MONAI_LABEL_STUDIES] = app  # Where the endpoints look for it.
         logging.getLogger("monailabel").setLevel(logging.WARNING)

@@ -5,7 +5,7 @@ from levelseg.training.handlers import HistoryFiles, ProgressReport, TensorBoard
 from levelseg.training.localising import LocaliserTraining
 from levelseg.training.muon import Muon
 from levelseg.training.patches import Patches, VariedShapes
-from levelseg.training.schedule import PolynomialDecay
+from levelseg.training.schedule import PolynomialDecay, StepDecay
 from levelseg.training.step import Step
 from levelseg.training.stopping import EarlyStopping
 from levelseg.training.trainer import Trainer
@@ -21,6 +21,7 @@ __all__ = [
     "PolynomialDecay",
     "ProgressReport",
     "Step",
+    "StepDecay",
     "TensorBoardLog",
     "Trainer",
     "Validator",

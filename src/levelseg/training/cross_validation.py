@@ -25,6 +25,6 @@ def cross_validate(build: Callable[..., Trainer], root: Path) -> None:
     def conclude() -> None:
         say(f"Cross-validated over {len(runs)} folds")
         rows = [row | {"fold": fold} for fold, run in enumerate(runs) for row in read_scores(run.validation)]
-        write_scores(sorted(rows, key=lambda row: row["case"]), root, first.early_stopping.chooses_on_validation)
+        write_scores(sorted(rows, key=lambda row: row["case"]), root, first.chooses_on_scored_cases)
 
     by_the_leader(first, conclude)

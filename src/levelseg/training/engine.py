@@ -67,6 +67,11 @@ class Engine(monai.engines.Trainer):
     def steps_done(self) -> int:
         return self.position.steps_done
 
+    @property
+    def monitored(self) -> Sequence[PreparedCase]:
+        """The cases that the curves follow, and that anything is chosen on."""
+        return self.cases.get("inner", self.cases["validation"])
+
     def is_over(self) -> bool:
         return len(self.history) == self.schedule.epochs or self.early_stopping.should_stop(self.history)
 
@@ -140,7 +145,7 @@ class Engine(monai.engines.Trainer):
         self.state.metrics |= share_columns(self.position.gradient_sums)
         if self.schedule.validates(self.state.epoch):
             with self._signals.let_through():
-                self.state.metrics |= self.validate(self.cases["validation"])
+                self.state.metrics |= self.validate(self.monitored)
         self.position.close_epoch(self.state.metrics)
 
     def _require_finite(self) -> None:

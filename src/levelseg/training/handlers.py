@@ -31,7 +31,8 @@ class ProgressReport:
         line = f"Epoch {row['epoch']}/{trainer.schedule.epochs}  loss {row['train_loss']:.3f}"
         if "val_loss" in row:
             scores = (f"{name} {row[f'val_dice_{name}']:.3f}" for name in trainer.validator.label_scheme.names[1:])
-            line += f"  Dice on {'validation' if trainer.split.holds_out else 'training'} cases: {', '.join(scores)}"
+            part = "inner" if trainer.split.has_inner else "validation" if trainer.split.holds_out else "training"
+            line += f"  Dice on {part} cases: {', '.join(scores)}"
         self._progress.say(line)
 
 

@@ -24,6 +24,7 @@ from levelseg.terminal import Progress, say
 from levelseg.training.patches import Patches
 from levelseg.training.run_folder import RunFolder
 from levelseg.training.schedule import Schedule
+from levelseg.training.shortcut import Shortcut
 from levelseg.training.step import Step
 from levelseg.transforms import RandTransplantd
 
@@ -62,7 +63,7 @@ class PooledCase:
         return {"image": image, "label": label, "spacing_mm": self.spacing_mm, "foreground": self.foreground}
 
 
-class LocaliserTraining:
+class LocaliserTraining(Shortcut):
     """`step` optimises the network of `inferer.localiser`. With `steps` at 0, the run gets no localiser."""
 
     def __init__(self, inferer: LocatingInferer, patches: Patches, step: Step, steps: int) -> None:

@@ -121,7 +121,8 @@ def _metadata(snapshot: Snapshot, scheme: LabelScheme, versions: Mapping[str, st
     content = read_json(snapshot.bundle / "configs" / "metadata.json")
     image, pred = content["network_data_format"]["inputs"]["image"], content["network_data_format"]["outputs"]["pred"]
     image["spatial_shape"] = pred["spatial_shape"] = snapshot.value("patch_size")
-    pred |= {"num_channels": len(scheme.names), "channel_def": dict(enumerate(scheme.names))}
+    if not scheme.frames:
+        pred |= {"num_channels": len(scheme.names), "channel_def": dict(enumerate(scheme.names))}
     libraries = {"monai_version": "monai", "pytorch_version": "torch", "numpy_version": "numpy"}
     required = {"required_packages_version": {"levelseg": versions["levelseg"]}}
     return dict(content | {key: versions[name] for key, name in libraries.items()} | required | {FORMAT_KEY: FORMAT})

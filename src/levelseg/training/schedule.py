@@ -76,6 +76,16 @@ class PolynomialDecay:
         return float((1 - steps_done / schedule.steps) ** self.power)
 
 
+class StepDecay:
+    """The learning rate's factor, which is 1 until the part `at` of the run, and then `factor`."""
+
+    def __init__(self, at: float, factor: float) -> None:
+        self.at, self.factor = at, factor
+
+    def __call__(self, steps_done: int, schedule: Schedule) -> float:
+        return 1.0 if steps_done < round(self.at * schedule.steps) else self.factor
+
+
 def parse_duration(text: object) -> float:
     """Seconds, from such as 90s, 10m or 1h30m. A bare number could be any of these, and is refused."""
     words = str(text).strip().lower()

@@ -27,10 +27,12 @@ def score_run(run: Run, cases: Sequence[Case], device: torch.device, chosen_on_c
     with Progress("Scoring", len(cases), "case") as progress:
         for case in cases:
             mask = segmenter(case.image)
-            output = run.validation_mask(case.name)
+            output = run.validation_mask(case.name, mask.label_scheme.mask_suffix)
             write_with_receipt(output, mask.encode(output.name), mask, origin_of(mask.source, model))
             truth = read_labels(case.label, segmenter.label_scheme, on=mask.source)
-            row = score_case(case.name, mask.array, truth, mask.label_scheme, mask.is_training_case)
+            row = score_case(
+                case.name, mask.array, truth, mask.label_scheme, mask.is_training_case, False, mask.frame_probability
+            )
             if sweeper:
                 swept = sweeper(case.image) if mask.mode == "located" else mask
                 row |= as_swept(score_case(case.name, swept.array, truth, mask.label_scheme, False))

@@ -22,12 +22,12 @@ from levelseg.runs import Run
 from levelseg.terminal import count, format_duration, say
 from levelseg.training.budget import Deadline, fit_schedule, measure_costs
 from levelseg.training.engine import Engine
-from levelseg.training.localising import LocaliserTraining
 from levelseg.training.patches import Patches
 from levelseg.training.processes import Processes
 from levelseg.training.run_folder import RunFolder
 from levelseg.training.schedule import Limits, Schedule, parse_duration
 from levelseg.training.scoring import score_run
+from levelseg.training.shortcut import Shortcut
 from levelseg.training.step import Step
 from levelseg.training.stopping import EarlyStopping
 from levelseg.training.validation import Validator
@@ -46,7 +46,7 @@ class Trainer(Engine):
         step: Step,
         validator: Validator,
         early_stopping: EarlyStopping,
-        localising: LocaliserTraining,
+        localising: Shortcut,
         init: Path | str | None,
         default_epochs: int,
         max_epochs: int | None,
@@ -88,14 +88,27 @@ class Trainer(Engine):
     def prepare_cases(self) -> None:
         self.cases = prepare_split(self.split, self.cache)
         self.patches.cases = self.cases["training"]
+        if callable(balance := getattr(self.step.loss, "balance", None)):
+            positives = sum(case.has_foreground for case in self.cases["training"])
+            balance(positives, len(self.cases["training"]) - positives)
+
+    @property
+    def chooses_on_scored_cases(self) -> bool:
+        return self.early_stopping.chooses_on_validation and not self.split.has_inner
 
     def _check(self) -> list[str]:
         """Refuses what it can before any work. Gives the fingerprints of the scans that `init` has seen."""
         self.folder.refuse_overwriting()
         if resumes := self.folder.checkpoint.exists():
             self.folder.require_same_recipe(self.snapshot)
-        for size in dict.fromkeys(tuple(self.snapshot.value(key)) for key in ("patch_size", "window_size")):
-            require_fit(self.network, size, len(self.validator.label_scheme.names))
+        scheme, keys = (
+            self.validator.label_scheme,
+            [key for key in ("patch_size", "window_size") if key in self.snapshot.config],
+        )
+        for size in dict.fromkeys(tuple(self.snapshot.value(key)) for key in keys):
+            require_fit(self.network, size, len(scheme.names), channels=3 if scheme.frames else 1)
+        if not resumes and self.init is None and callable(load := getattr(self.network, "load_pretrained", None)):
+            load()
         if resumes or self.init is None:
             return []
         parent = Run.open(self.init)
@@ -113,7 +126,8 @@ class Trainer(Engine):
             return True
         self.localising.fit(self.cases["training"], self.limits.budget_seconds)
         schedule = self._plan()
-        trained_on = sorted({*inherited, *(case.fingerprint for case in self.cases["training"])})
+        seen = [*self.cases["training"], *self.cases.get("inner", ())]
+        trained_on = sorted({*inherited, *(case.fingerprint for case in seen)})
         usual = UsualRange.of([case.measures for case in self.cases["training"]])
         facts: dict[str, Any] = {"fold": self.split.fold, "device": str(self.step.device)}
         facts |= {"usual_range": usual and asdict(usual), "trained_on": trained_on}
@@ -140,7 +154,7 @@ class Trainer(Engine):
                 self.step,
                 batches,
                 lambda cases: self.validator(self.network, cases, alone),
-                self.cases["validation"],
+                self.monitored,
                 budget_seconds,
             )
         if self.localising.steps:  # Its test and the final scores each sweep the validation cases.
@@ -153,7 +167,7 @@ class Trainer(Engine):
         return schedule
 
     def _finish(self) -> None:
-        self.localising.approve(self.folder, self.network, self.cases["validation"], self.split.holds_out)
-        score_run(self.folder, self.split.validation, self.step.device, self.early_stopping.chooses_on_validation)
+        self.localising.approve(self.folder, self.network, self.monitored, self.split.holds_out)
+        score_run(self.folder, self.split.validation, self.step.device, self.chooses_on_scored_cases)
         self.folder.update_record(finished=True, kept_epoch=self.early_stopping.kept_epoch(self.history))
         say(f"Finished in {format_duration(time.monotonic() - self._created)}: {self.folder.root}")

@@ -1,5 +1,6 @@
 """Validation during training, on the network's grid."""
 
+import math
 import statistics
 from collections.abc import Callable, Sequence
 
@@ -15,27 +16,45 @@ from levelseg.training.step import loss_columns, loss_terms
 
 
 class Validator:
-    """Gives the loss, its terms, and each class's hard and soft Dice, as means over the cases."""
+    """Gives the loss, its terms, and each class's hard and soft Dice, as means over the batches.
+
+    Args:
+        batch_size: for cases of one size, whose loss and Dice are then pooled, as in training.
+        to_classes: from the network's scores to a logit for each class, where those differ.
+    """
 
     def __init__(
-        self, transform: Callable | None, inferer: Inferer, loss: nn.Module, label_scheme: LabelScheme
+        self,
+        transform: Callable | None,
+        inferer: Inferer,
+        loss: nn.Module,
+        label_scheme: LabelScheme,
+        batch_size: int = 1,
+        to_classes: Callable[[Tensor], Tensor] = lambda scores: scores,
     ) -> None:
         self.transform, self.inferer, self.loss, self.label_scheme = transform, inferer, loss, label_scheme
+        self.batch_size, self.to_classes = batch_size, to_classes
 
     @torch.no_grad()
     def __call__(self, network: nn.Module, cases: Sequence[PreparedCase], processes: Processes) -> dict[str, float]:
         network.eval()
-        rows = processes.map(lambda case: self._score(network, case, processes.device), cases)
+        number = math.ceil(len(cases) / self.batch_size)
+        batches = [cases[first::number] for first in range(number)]  # Neighbours in the list are often of one kind.
+        rows = processes.map(lambda batch: self._score(network, batch, processes.device), batches)
         return {column: statistics.fmean(row[column] for row in rows) for column in rows[0]}
 
-    def _score(self, network: nn.Module, case: PreparedCase, device: torch.device) -> dict[str, float]:
-        data = self.transform(case.load()) if self.transform else case.load()
-        image, label = (torch.as_tensor(data[key]).as_subclass(Tensor)[None].to(device) for key in ("image", "label"))
+    def _score(self, network: nn.Module, cases: Sequence[PreparedCase], device: torch.device) -> dict[str, float]:
+        data = [self.transform(case.load()) if self.transform else case.load() for case in cases]
+        image, label = (
+            torch.stack([torch.as_tensor(each[key]).as_subclass(Tensor) for each in data]).to(device)
+            for key in ("image", "label")
+        )
         scores = self.inferer(image, network).to(device).contiguous()
         terms = {name: term.item() for name, term in loss_terms(self.loss, scores, label.float(), image).items()}
-        probabilities, classes, truth = scores[0].softmax(0), scores[0].max(0).indices, label[0, 0]
+        scores = self.to_classes(scores)
+        probabilities, classes, truth = scores.softmax(1), scores.max(1).indices, label[:, 0]
         hard = self._dice_columns("val_dice", lambda value: classes == value, truth)
-        soft = self._dice_columns("val_soft_dice", lambda value: probabilities[value], truth)
+        soft = self._dice_columns("val_soft_dice", lambda value: probabilities[:, value], truth)
         return loss_columns("val", terms) | hard | soft
 
     def _dice_columns(self, prefix: str, predicted: Callable[[int], Tensor], truth: Tensor) -> dict[str, float]:

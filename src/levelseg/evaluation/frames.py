@@ -1,0 +1,61 @@
+"""The scores of frames: each mask's overlap, and whether the frame was called right."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import stats
+
+from levelseg.evaluation.dice import dice_of_counts
+from levelseg.files import read_csv, read_json
+from levelseg.imaging.frames import normal_mask
+from levelseg.labels import LabelScheme
+from levelseg.receipts import FOLDER
+
+CALLED_FROM = 0.5
+# In a folder of segmented frames. Most of those have no mask, and so no receipt.
+ORIGIN_FILE = f"{FOLDER}/frames.json"
+
+
+def score_frame(prediction: np.ndarray, truth: np.ndarray, label: str, probability: float | None) -> dict[str, float]:
+    """With no `probability`, a frame is called positive if its mask holds anything."""
+    shared, predicted, true = (int(np.count_nonzero(mask)) for mask in (prediction & truth, prediction, truth))
+    dice, probability = (
+        dice_of_counts(shared, predicted, true),
+        float(predicted > 0) if probability is None else probability,
+    )
+    scores = {"iou": dice / (2 - dice), "true_px": true, "predicted_px": predicted}
+    scores["correct"] = int((probability >= CALLED_FROM) == (true > 0))
+    named = {f"{name}_{label}": score for name, score in scores.items()}
+    return {f"dice_{label}": dice, "dice_mean": dice, **named, "probability": probability}
+
+
+def detection_scores(rows: Sequence[Mapping[str, Any]], label: str) -> dict[str, float | None]:
+    """By frame. A score is None where there is no frame to take it over."""
+    true, correct = (np.array([bool(row[f"{column}_{label}"]) for row in rows]) for column in ("true_px", "correct"))
+    positives, negatives = int(true.sum()), int((~true).sum())
+    hits, alarms = int((true & correct).sum()), int((~true & ~correct).sum())
+    wins = stats.rankdata([row["probability"] for row in rows])[true].sum() - positives * (positives + 1) / 2
+    shares = {
+        "accuracy": (correct.sum(), len(rows)),
+        "precision": (hits, hits + alarms),
+        "recall": (hits, positives),
+        "f1": (2 * hits, positives + hits + alarms),
+        "specificity": (negatives - alarms, negatives),
+        "auc": (wins, positives * negatives),
+        "false_alarms_in_1000": (1000 * alarms, negatives),
+    }
+    return {name: float(part / whole) if whole else None for name, (part, whole) in shares.items()}
+
+
+def segmented_scheme(folder: Path) -> LabelScheme | None:
+    """If `levelseg segment` wrote frames' results here."""
+    record = folder / ORIGIN_FILE
+    return LabelScheme(**read_json(record)["label_scheme"]) if record.is_file() else None
+
+
+def segmented_frames(folder: Path) -> dict[Path, dict[str, str]]:
+    """The rows of results.csv by their masks, of which a normal frame's is no file."""
+    rows = (row for row in read_csv(folder / "results.csv") if row["status"] != "failed")
+    return {folder / row["output"] if row["output"] else normal_mask(folder / row["input"]): row for row in rows}

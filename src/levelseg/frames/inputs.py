@@ -1,0 +1,128 @@
+"""The frames that a path names: videos, and folders of pictures in their natural order."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from levelseg.data import names
+from levelseg.data.folders import walk_folders
+from levelseg.data.lists import CaseList, is_list
+from levelseg.errors import InputError, UsageError, require_path
+from levelseg.imaging import Source, frames, open_source
+from levelseg.imaging.reading import blaming, split_suffix
+from levelseg.terminal import count, say
+
+VIDEO_SUFFIXES = (".mp4", ".avi", ".mov", ".mkv", ".mpg", ".mpeg", ".m4v", ".webm", ".wmv")
+
+
+@dataclass(frozen=True)
+class Input:
+    """`stamp` changes whenever its file does. `open` may be called in any thread."""
+
+    name: str
+    output: str
+    stamp: str
+    open: Callable[[], Source]
+    time_s: float | None = None
+
+
+@dataclass(frozen=True)
+class Study:
+    """One video, or the pictures of one folder. `length` is 0 where it is not known."""
+
+    name: str
+    length: int
+    inputs: Iterator[Input]
+
+
+class FrameInputs:
+    """The disk is read on first use. Only one folder's file names are held at a time."""
+
+    def __init__(self, dataset_dir: Path | str | None) -> None:
+        self._dataset_dir = dataset_dir
+
+    @cached_property
+    def path(self) -> Path:
+        if not (path := require_path("dataset_dir", self._dataset_dir)).exists():
+            raise UsageError(f"{path}: no such file or folder")
+        return path
+
+    def studies(self) -> Iterator[Study]:
+        for root, folder, files in self._folders():
+            above = PurePosixPath(folder.relative_to(root).as_posix())
+            stems = Counter(PurePosixPath(name).stem for name in files)
+            if pictures := [name for name in files if not _is_video(name)]:
+                inputs = (_picture(folder / name, above / name, stems) for name in pictures)
+                yield Study(str(above) if above.parts else folder.resolve().name, len(pictures), inputs)
+            for name in filter(_is_video, files):
+                yield Study(str(above / name), 0, _video(folder / name, above / name, stems))
+
+    def _folders(self) -> Iterator[tuple[Path, Path, list[str]]]:
+        if is_list(self.path):
+            listed, by_folder = CaseList(self.path), dict[Path, list[str]]()
+            for frame in listed.scans:
+                by_folder.setdefault(frame.parent, []).append(frame.name)
+            yield from ((listed.root, folder, sorted(files, key=natural)) for folder, files in by_folder.items())
+        elif not self.path.is_dir():
+            yield self.path.parent, self.path.parent, [self.path.name]
+        else:
+            for folder, files in walk_folders(self.path):
+                above = folder.relative_to(self.path)
+                found = [name for name in files if _is_video(name) or split_suffix(name)[1] in frames.SUFFIXES]
+                wanted = [name for name in found if _is_video(name) or not names.is_label(above / name)]
+                if passed := len(found) - len(wanted):
+                    say(f"Passing over {count(passed, 'mask')} in {folder}")
+                yield self.path, folder, sorted(wanted, key=natural)
+
+
+def natural(name: str) -> str:
+    """Puts frame 9 before frame 10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name.casefold()) + "\0" + name
+
+
+def _is_video(name: str) -> bool:
+    return name.lower().endswith(VIDEO_SUFFIXES)
+
+
+def _stem(name: PurePosixPath, stems: Counter[str]) -> str:
+    """Files that differ only in their suffix keep it in their masks' names."""
+    return str(name.with_suffix("") if stems[name.stem] == 1 else name)
+
+
+def _stamp(file: Path) -> str:
+    try:
+        status = file.stat()
+    except OSError:  # Opening it will say why.
+        return ""
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+def _picture(file: Path, name: PurePosixPath, stems: Counter[str]) -> Input:
+    return Input(str(name), f"{_stem(name, stems)}_seg.png", _stamp(file), partial(open_source, file))
+
+
+def _video(file: Path, name: PurePosixPath, stems: Counter[str]) -> Iterator[Input]:
+    try:
+        import av
+    except ModuleNotFoundError as error:
+        raise InputError(
+            file, 'is a video, which needs an extra; in the checkout, run pip install ".[video]"'
+        ) from error
+    stamp, stem, number = _stamp(file), _stem(name, stems), 0
+    # The file may be a playlist under a video's name, which must not lead anywhere else.
+    with blaming(file), file.open("rb") as stream, av.open(stream, options={"protocol_whitelist": "none"}) as container:
+        video = container.streams.video[0]
+        for number, frame in enumerate(container.decode(video), start=1):
+            opener = partial(_shown, frame, file)
+            yield Input(f"{name}/{number:06}", f"{stem}/{number:06}_seg.png", stamp, opener, frame.time)
+        if number < max(1, video.frames):
+            raise InputError(file, f"ends after {number} of its {video.frames} frames; copy it again")
+
+
+def _shown(frame: Any, file: Path) -> Source:
+    image = frame.to_image()
+    return frames.Frame(image.rotate(frame.rotation, expand=True) if frame.rotation else image, file)

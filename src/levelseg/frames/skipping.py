@@ -1,0 +1,60 @@
+"""Leaving out the decoder for frames that the class head is sure are normal."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import torch
+from monai.inferers import Inferer
+from torch import Tensor
+
+from levelseg.devices import PRECISIONS
+from levelseg.errors import require_choice
+from levelseg.networks import use_fast_layout
+from levelseg.networks.albunet import as_scores
+from levelseg.networks.winograd import computing_in
+from levelseg.runs import Run
+
+# Every pixel's logit in a frame that was not decoded.
+SKIPPED = -1000.0
+RECORD_KEY = "skip_below_logit"
+
+
+class SkippingInferer(Inferer):
+    """For a `FrameNetwork`, in the device's fastest precision.
+
+    Args:
+        gated: whether a frame that the head calls normal gets an empty mask. None of those is then decoded.
+        skip: whether an ungated model leaves out frames below the threshold that its run found.
+    """
+
+    def __init__(self, run_dir: Path | str | None, gated: bool, skip: bool = True, precision: str = "auto") -> None:
+        require_choice("precision", precision, ["auto", *PRECISIONS])
+        self._run_dir, self.gated, self.skip, self.precision = run_dir, gated, skip, precision
+        self._laid_out: object = None
+
+    @cached_property
+    def least_logit(self) -> float | None:
+        if self.gated:
+            return 0.0
+        run = Run(self._run_dir or ".")
+        return run.record().get(RECORD_KEY) if self.skip and self._run_dir and run.record_file.exists() else None
+
+    @torch.no_grad()
+    def __call__(self, inputs: Tensor, network: Any, *args: Any, **kwargs: Any) -> Tensor:
+        if self._laid_out is not network:
+            use_fast_layout(network, inputs.device)
+            self._laid_out = network
+        with computing_in(self.precision, inputs.device):
+            features, frames = network.look(inputs.as_subclass(Tensor))
+            if frames is None or self.least_logit is None:
+                return as_scores(network.draw(features).float(), frames)
+            pixels = torch.full((len(inputs), 1, *inputs.shape[2:]), SKIPPED, device=inputs.device)
+            if (wanted := frames >= self.least_logit).any():
+                pixels[wanted] = network.draw([each[wanted] for each in features]).float()
+        return as_scores(pixels, frames)
+
+
+def class_scores(scores: Tensor) -> Tensor:
+    """A `FrameNetwork`'s pixels as logits of background and lesion."""
+    return torch.cat([torch.zeros_like(scores[:, :1]), scores[:, :1]], 1)

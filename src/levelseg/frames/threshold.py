@@ -1,0 +1,38 @@
+"""Setting the skip's threshold, once a run is trained."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import nn
+
+from levelseg.data import PreparedCase
+from levelseg.frames.skipping import RECORD_KEY, SkippingInferer
+from levelseg.networks import load_weights
+from levelseg.terminal import count, say
+from levelseg.training.run_folder import RunFolder
+from levelseg.training.shortcut import Shortcut
+
+# The lowest of so few says little about the next hundred.
+LEAST_FRAMES = 10
+# Frames of another patient or device can score lower than any that was seen.
+MARGIN_LOGITS = 2
+
+
+class SkipThreshold(Shortcut):
+    """It lies below every inner lesion frame that the full pass finds. With too few of those, nothing is skipped."""
+
+    def __init__(self, inferer: SkippingInferer, wanted: bool) -> None:
+        self.inferer, self.wanted = inferer, wanted
+
+    def approve(self, run: RunFolder, network: nn.Module, cases: Sequence[PreparedCase], held_out: bool) -> None:
+        if not self.wanted:
+            return
+        load_weights(network.eval(), run.weights)
+        device, found = next(network.parameters()).device, []
+        for case in (case.load() for case in cases if case.has_foreground):
+            pixels, frame = self.inferer(torch.as_tensor(case["image"])[None].to(device), network)[0].cpu()
+            found += [float(frame[0, 0])] * bool((pixels[torch.as_tensor(case["label"][0] > 0)] > 0).any())
+        if len(found) < LEAST_FRAMES:
+            say(f"Every frame will be decoded: the inner split has only {count(len(found), 'found lesion frame')}")
+        else:
+            run.update_record(**{RECORD_KEY: min(0, min(found) - MARGIN_LOGITS)})

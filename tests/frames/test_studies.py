@@ -1,0 +1,176 @@
+"""Training on frames, and segmenting, scoring and comparing with the same commands as for CT."""
+
+import shutil
+
+import av
+import numpy as np
+import pytest
+from monai.bundle import ConfigWorkflow
+from PIL import Image
+
+from levelseg import Segmenter
+from levelseg.evaluation.frames import detection_scores
+from levelseg.files import read_csv, read_json
+from levelseg.frames import FrameSegmenter
+from levelseg.frames.events import Timeline, find_events
+from levelseg.phantoms.frames import make_frame, save_frames
+from levelseg.runs import Run
+from levelseg.training import Step
+from tests.frames.helpers import RECIPES, train
+from tests.helpers import assert_same_training, levelseg, only_error, signal_at
+
+
+@pytest.fixture(scope="module")
+def frames(tmp_path_factory):
+    save_frames(root := tmp_path_factory.mktemp("frames") / "data", range(180), size=64)
+    return root
+
+
+@pytest.fixture(scope="module")
+def few(tmp_path_factory):
+    save_frames(root := tmp_path_factory.mktemp("few") / "data", range(20), size=64)
+    return root
+
+
+@pytest.fixture(scope="module")
+def joint(frames):
+    root = frames.with_name("joint")
+    assert train(frames, root, "--max_epochs", 5, "--steps_per_epoch", 60) == 0
+    return root
+
+
+def study_frames():
+    """Lesions in frames 9 to 11, and 28."""
+    return [make_frame(500 + number, number in (9, 10, 11, 28), 96)[0][:, :80] for number in range(1, 31)]
+
+
+def test_it_learns_and_chooses_nothing_on_the_frames_that_it_scores(joint):
+    summary, split = read_json(joint / "validation" / "summary.json"), read_json(joint / "split.json")
+    assert summary["frames"]["auc"] > 0.9 and summary["mean"]["dice_lesion"] > 0.5
+    assert (summary["training_cases"], summary["weights_chosen_on_these_cases"]) == (0, False)
+    assert len({case["name"] for part in split.values() for case in part}) == sum(map(len, split.values())) == 180
+    assert Run(joint).record()["skip_below_logit"] <= 0
+    for name, kind in (("train", "train"), ("inference", "infer")):
+        (workflow := ConfigWorkflow(str(joint / "configs" / f"{name}.yaml"), workflow_type=kind)).initialize()
+        assert workflow.check_properties() == []
+
+
+def test_segment_and_evaluate_give_the_runs_own_scores(joint, frames, tmp_path):
+    assert levelseg("segment", joint, frames, tmp_path / "out") == 0
+    assert levelseg("evaluate", tmp_path / "out", frames, tmp_path / "scores") == 0
+    scored = {row["case"]: row for row in read_csv(tmp_path / "scores" / "cases.csv")}
+    assert len(scored) == 180 and sum(row["training_case"] == "True" for row in scored.values()) == 144
+    for row in read_csv(joint / "validation" / "cases.csv"):
+        for column in ("dice_lesion", "probability", "correct_lesion"):
+            assert float(scored[row["case"]][column]) == pytest.approx(float(row[column]), abs=0.03)
+
+
+def test_the_skip_saves_decoding_and_loses_no_lesion_frame(joint):
+    skipping, full, gated = (Segmenter.load(joint, **keys) for keys in ({}, {"skip": False}, {"gated": True}))
+    modes = []
+    for seed in range(1000, 1040):
+        frame, truth = make_frame(seed, seed % 2 == 0, 64)
+        ours, whole, emptied = (each(Image.fromarray(frame)) for each in (skipping, full, gated))
+        modes.append(ours.mode)
+        assert whole.mode == "decoded" and ours.frame_probability == whole.frame_probability
+        assert (ours.array & truth).any() == (whole.array & truth).any()
+        np.testing.assert_array_equal(emptied.array, whole.array * (whole.frame_probability >= 0.5))
+    assert "skipped" in modes
+
+
+def test_a_folder_and_a_video_give_the_same_frames_in_order_and_the_same_events(joint, tmp_path):
+    (folder := tmp_path / "in" / "<b>x").mkdir(parents=True)
+    with av.open(tmp_path / "in" / "study.avi", "w") as video:
+        stream = video.add_stream("png", 2, width=80, height=96, pix_fmt="rgb24")
+        for number, frame in enumerate(study_frames(), start=1):
+            Image.fromarray(frame).save(folder / f"frame {number}.png")
+            video.mux(stream.encode(av.VideoFrame.from_ndarray(frame)))
+        video.mux(stream.encode())
+    out = tmp_path / "out"
+    assert levelseg("segment", joint, tmp_path / "in", out, "--event_gap_frames", 2) == 0
+    rows = read_csv(out / "results.csv")
+    assert [row["input"] for row in rows] == [f"study.avi/{n:06}" for n in range(1, 31)] + [
+        f"<b>x/frame {n}.png" for n in range(1, 31)
+    ]
+    assert [(row["probability"], row["lesion_px"]) for row in rows[:30]] == [
+        (row["probability"], row["lesion_px"]) for row in rows[30:]
+    ]
+    assert rows[9]["time_s"] == "4.5" and rows[9]["output"] == "study/000010_seg.png"
+    expected = Segmenter.load(joint)(folder / "frame 10.png").array
+    assert expected.shape == (96, 80) and expected.any()
+    assert (np.asarray(Image.open(out / "<b>x" / "frame 10_seg.png")) != expected * 255).sum() < 10
+    assert {out / row["output"] for row in rows if row["output"]} == set(out.rglob("*_seg.png"))
+    events = read_csv(out / "events.csv")
+    assert sum(int(each["first_frame"]) <= 10 <= int(each["last_frame"]) for each in events) == 2
+    page = (out / "report.html").read_text()
+    assert "<b>" not in page and "&lt;b&gt;x" in page and page.count("<img") == len(events)
+
+    (tmp_path / "in" / "study.avi").write_bytes((tmp_path / "in" / "study.avi").read_bytes()[:100_000])
+    assert levelseg("segment", joint, tmp_path / "in", out, "--event_gap_frames", 2) == 1
+    assert [row["input"] for row in read_csv(out / "results.csv") if row["status"] == "failed"] == ["study.avi"]
+
+
+def test_a_second_call_does_only_what_is_missing_and_keeps_an_edited_mask(joint, tmp_path, monkeypatch, capsys):
+    (folder := tmp_path / "in").mkdir()
+    for number, frame in enumerate(study_frames(), start=1):
+        Image.fromarray(frame).save(folder / f"{number}.png")
+    with monkeypatch.context() as patch:
+        calls, segment = iter([True, True, False]), FrameSegmenter.segment
+
+        def interrupted(*arguments):
+            if not next(calls):
+                raise KeyboardInterrupt
+            return segment(*arguments)
+
+        patch.setattr(FrameSegmenter, "segment", interrupted)
+        out = tmp_path / "out"
+        assert levelseg("segment", joint, folder, out) == 130
+    assert not (out / "results.csv").exists()
+    (out / "10_seg.png").write_bytes(b"edited")
+    shutil.copyfile(folder / "1.png", folder / "11.png")
+    (folder / "30.png").write_bytes(b"broken")
+    assert levelseg("segment", joint, folder, out) == 1
+    statuses = [row["status"] for row in read_csv(out / "results.csv")]
+    assert statuses == ["skipped"] * 9 + ["kept", "done"] + ["skipped"] * 5 + ["done"] * 13 + ["failed"]
+    assert (out / "10_seg.png").read_bytes() == b"edited" and not (out / "11_seg.png").exists()
+    capsys.readouterr()
+    assert levelseg("segment", joint, folder / "1.png", out) == 2
+    assert "results of another input" in only_error(capsys)
+
+
+def test_events_and_the_timeline_by_hand():
+    found = [0.6, 0, 0, 0.9, 0, 0, 0, 0.95, 0.5]
+    rows = [{"study": "a" if number < 8 else "b", "probability": each} for number, each in enumerate(found)]
+    events, _ = find_events(rows, gap_frames=2)
+    assert [(each.study, each.first, each.last, each.positives) for each in events] == [
+        ("a", 8, 8, 1),
+        ("a", 1, 4, 2),
+        ("b", 1, 1, 1),
+    ]
+    timeline = Timeline()
+    for number in range(5000):
+        timeline.add(float(number == 1234))
+    assert len(timeline.bars) <= 600 and np.flatnonzero(timeline.bars).tolist() == [1234 // timeline.frames_a_bar]
+
+
+def test_the_scores_by_frame_by_hand():
+    called = [(1, 0.9), (1, 0.6), (1, 0.3), (0, 0.6), (0, 0.2), (0, 0.1), (0, 0.0)]
+    rows = [{"true_px_a": true, "correct_a": (p >= 0.5) == true, "probability": p} for true, p in called]
+    expected = {"accuracy": 5 / 7, "precision": 2 / 3, "recall": 2 / 3, "f1": 2 / 3, "specificity": 3 / 4}
+    assert detection_scores(rows, "a") == pytest.approx(expected | {"auc": 10.5 / 12, "false_alarms_in_1000": 250})
+    assert detection_scores(rows[:3], "a")["auc"] is None
+
+
+def test_the_models_are_compared_and_a_stopped_run_resumes_exactly(few, tmp_path, monkeypatch):
+    for model in ("albunet", "cascade"):
+        assert train(few, tmp_path / model, "--model", model, "--clahe", "true", "--steps_per_epoch", 4) == 0
+    with monkeypatch.context() as patch:
+        signal_at(patch, Step, "__call__", 2)
+        assert train(few, tmp_path / "again", "--model", "cascade", "--clahe", "true", "--steps_per_epoch", 4) == 143
+    assert train(few, tmp_path / "again", "--model", "cascade", "--clahe", "true", "--steps_per_epoch", 4) == 0
+    assert_same_training(tmp_path / "cascade", tmp_path / "again")
+    out = tmp_path / "out"
+    assert levelseg("compare", tmp_path / "albunet", tmp_path / "cascade", "--output", out) == 0
+    assert [row["score"] for row in read_csv(out / "differences.csv")] == ["dice_lesion", "correct_lesion"]
+    assert (out / "panel.png").exists() and "false alarms in 1000" in (out / "report.html").read_text()
+    assert levelseg("train", "capsule_endoscopy", few, tmp_path / "x", *RECIPES, "--model", "unet") == 2
