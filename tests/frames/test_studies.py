@@ -35,7 +35,9 @@ def few(tmp_path_factory):
 @pytest.fixture(scope="module")
 def joint(frames):
     root = frames.with_name("joint")
-    assert train(frames, root, "--max_epochs", 5, "--steps_per_epoch", 60) == 0
+    assert (
+        train(frames, root, "--max_epochs", 4, "--steps_per_epoch", 100, "--rotation#prob", 0, "--colour#prob", 0) == 0
+    )
     return root
 
 
@@ -49,7 +51,7 @@ def test_it_learns_and_chooses_nothing_on_the_frames_that_it_scores(joint):
     assert summary["frames"]["auc"] > 0.9 and summary["mean"]["dice_lesion"] > 0.5
     assert (summary["training_cases"], summary["weights_chosen_on_these_cases"]) == (0, False)
     assert len({case["name"] for part in split.values() for case in part}) == sum(map(len, split.values())) == 180
-    assert Run(joint).record()["skip_below_logit"] <= 0
+    assert Run(joint).record()["skip_below_logit"] <= -4
     for name, kind in (("train", "train"), ("inference", "infer")):
         (workflow := ConfigWorkflow(str(joint / "configs" / f"{name}.yaml"), workflow_type=kind)).initialize()
         assert workflow.check_properties() == []
@@ -140,7 +142,9 @@ def test_a_second_call_does_only_what_is_missing_and_keeps_an_edited_mask(joint,
 
 def test_events_and_the_timeline_by_hand():
     found = [0.6, 0, 0, 0.9, 0, 0, 0, 0.95, 0.5]
-    rows = [{"study": "a" if number < 8 else "b", "probability": each} for number, each in enumerate(found)]
+    rows = [
+        {"input": number, "study": "a" if number < 8 else "b", "probability": each} for number, each in enumerate(found)
+    ]
     events, _ = find_events(rows, gap_frames=2)
     assert [(each.study, each.first, each.last, each.positives) for each in events] == [
         ("a", 8, 8, 1),

@@ -11,7 +11,7 @@ from levelseg.evaluation.scores import cases_with
 from levelseg.evaluation.significance import LEVEL, Difference, holm, paired_difference
 
 # These are defined for every case. Each further one would make it harder to show a gain in any.
-TESTED = {"dice": "Dice", "surface_dice": "Surface Dice", "correct": "Accuracy by frame"}
+TESTED = {"dice": "Dice", "surface_dice": "Surface Dice", "correct": "Detection accuracy"}
 # With fewer, a t-test of scores as lopsided as Dice means little.
 LEAST_PATIENTS = 5
 NO_EVIDENCE = "no evidence of a difference"

@@ -46,7 +46,7 @@ class Timeline:
 def find_events(rows: Iterable[Row], gap_frames: int) -> tuple[list[Event], dict[str, Timeline]]:
     """The events, the most likely first, and each study's timeline. Up to `gap_frames` others may lie within one."""
     events, timelines = list[Event](), dict[str, Timeline]()
-    for row in rows:
+    for row in (row for row in rows if row["input"] != row["study"]):  # A broken video has a row of its own.
         timeline, probability = timelines.setdefault(row["study"], Timeline()), row.get("probability", 0)
         timeline.add(probability)
         if probability < CALLED_FROM:

@@ -29,7 +29,7 @@ class StratifiedFolds(FoldsByName):
         """A frame with near twins and no group gets theirs, so that statistics too take them for one."""
         if all(case.fold is not None for case in cases):
             return super().assign(cases)
-        groups, folds = _groups(cases), {}
+        groups, folds = _groups(cases), dict[Case, int]()
         listed = [next((case.fold for case in group if case.fold in range(self.folds)), None) for group in groups]
         for group, fold in zip(groups, _deal(self._counts(groups), self.folds, listed), strict=True):
             name = next((case.group for case in group if case.group), group[0].name if len(group) > 1 else None)

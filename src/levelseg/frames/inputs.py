@@ -114,7 +114,11 @@ def _video(file: Path, name: PurePosixPath, stems: Counter[str]) -> Iterator[Inp
         ) from error
     stamp, stem, number = _stamp(file), _stem(name, stems), 0
     # The file may be a playlist under a video's name, which must not lead anywhere else.
-    with blaming(file), file.open("rb") as stream, av.open(stream, options={"protocol_whitelist": "none"}) as container:
+    with (
+        blaming(file),
+        file.open("rb") as stream,
+        av.open(stream, "r", options={"protocol_whitelist": "none"}) as container,
+    ):
         video = container.streams.video[0]
         for number, frame in enumerate(container.decode(video), start=1):
             opener = partial(_shown, frame, file)

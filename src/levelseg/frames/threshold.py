@@ -16,6 +16,8 @@ from levelseg.training.shortcut import Shortcut
 LEAST_FRAMES = 10
 # Frames of another patient or device can score lower than any that was seen.
 MARGIN_LOGITS = 2
+# A probability of 0.018. Above it the head is not sure, however well it did on the inner split.
+HIGHEST_LOGIT = -4
 
 
 class SkipThreshold(Shortcut):
@@ -35,4 +37,4 @@ class SkipThreshold(Shortcut):
         if len(found) < LEAST_FRAMES:
             say(f"Every frame will be decoded: the inner split has only {count(len(found), 'found lesion frame')}")
         else:
-            run.update_record(**{RECORD_KEY: min(0, min(found) - MARGIN_LOGITS)})
+            run.update_record(**{RECORD_KEY: min(HIGHEST_LOGIT, min(found) - MARGIN_LOGITS)})
