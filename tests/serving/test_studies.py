@@ -174,7 +174,7 @@ def test_a_models_masks_are_scored_against_saved_labels(data, run, tmp_path):
 def test_a_wrong_call_is_refused_before_anything_is_installed(run, tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     for words, cause in (
-        ([tmp_path / "typo", tmp_path], "to begin with no model, name a bundle: kidney_ct"),
+        ([tmp_path / "typo", tmp_path], "to begin with no model, name a bundle"),
         ([run, tmp_path / "typo"], "must be a folder"),
         ([run, tmp_path, "--fold", 1], "the server sets fold itself"),
         ([run, tmp_path], "add --install"),

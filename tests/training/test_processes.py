@@ -30,10 +30,10 @@ def step(self, batch, *rest):
     torch.save([weight.detach() for weight in self.network.parameters()], folder / f"weights_{rank}")
     return terms
 
-def scoring(self, network, case, device):
+def scoring(self, network, cases, device):
     with open(folder / f"scored_{rank}", "a") as log:
-        print(case.case.name, file=log)
-    return score(self, network, case, device)
+        print(*(case.case.name for case in cases), file=log)
+    return score(self, network, cases, device)
 
 class Ending:
     def attach(self, trainer):
