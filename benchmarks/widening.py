@@ -20,7 +20,8 @@ def widen(narrow_dir: Path, wide_dir: Path) -> None:
     with atomic_folder(wide_dir) as partial:
         shutil.copytree(narrow_dir, partial, dirs_exist_ok=True)
         config = Run(partial).inference_config
-        config.write_text(yaml.safe_dump(read_config(config) | {"filters": WIDTHS}))
+        for file in (config, config.with_name("train.yaml")):
+            file.write_text(yaml.safe_dump(read_config(file) | {"filters": WIDTHS}))
         wide = build([config], {}, "network_def")
         for name, weight in wide.state_dict().items():
             if not name.startswith("skip_layers"):  # These are the same tensors again.

@@ -14,8 +14,9 @@ from levelseg.evaluation.pairing import pair_masks
 from levelseg.imaging import read_labels
 from levelseg.runs import Run
 from levelseg.serving.holding_out import choose_fold, unseen_in
+from levelseg.serving.recipe import Recipe
 from levelseg.serving.studies import Studies
-from tests.helpers import SCHEME, levelseg, only_error, small_ct, write
+from tests.helpers import SCHEME, levelseg, only_error, small_ct, train, write
 from tests.serving.helpers import load, store, studies_of
 
 AFFINE = np.diag([2.0, 2.0, 3.0, 1.0])
@@ -182,3 +183,9 @@ def test_a_wrong_call_is_refused_before_anything_is_installed(run, tmp_path, mon
         assert levelseg("serve", *words) == 2
         assert cause in only_error(capsys)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_run_is_retrained_by_a_recipe_that_left_keys_unused(data, tmp_path):
+    (tmp_path / "sgd.yaml").write_text('optimizer: {_target_: torch.optim.SGD, params: "$@network.parameters()"}')
+    assert train(data, tmp_path / "run", "--recipe", tmp_path / "sgd.yaml", "--max_steps", 1) == 0
+    assert type(Recipe.of(str(tmp_path / "run"), [], {}).value("optimizer")).__name__ == "SGD"

@@ -34,10 +34,13 @@ def as_meant(value: Any) -> Any:
     return value
 
 
-def check_keys(config: Mapping[str, Any], base: Mapping[str, Any]) -> None:
-    """A key must be read by a host, or be referred to by the config or by the `base` file that it was laid over."""
+def check_keys(config: Mapping[str, Any], base: Mapping[str, Any], is_stored: bool) -> None:
+    """A key must be read by a host, or be referred to by the config or by the `base` file that it was laid over.
+
+    A run's stored `base` was checked when it was written, and may hold keys that its recipe left unused.
+    """
     wanted, wanted_by_base = (referred_to(_without_paths(each)) for each in (config, base))
-    require_known(config, ENTRY_KEYS | wanted | wanted_by_base, "config key")
+    require_known(config, ENTRY_KEYS | wanted | wanted_by_base | set(base if is_stored else ()), "config key")
     for key in sorted(wanted - set(config)):
         raise UsageError(f"the config refers to @{key}, but does not set it{suggestion(key, config)}")
     for section in SECTIONS:

@@ -12,6 +12,7 @@ from levelseg.config.checks import as_meant, check_components, check_keys, check
 from levelseg.config.references import PATH_KEYS
 from levelseg.config.snapshot import Snapshot
 from levelseg.errors import UsageError, report
+from levelseg.runs import Run
 
 
 def prepare(base_name: str) -> None:
@@ -31,7 +32,7 @@ def prepare(base_name: str) -> None:
         config["ensemble"] = [_as_path("ensemble", run) for run in config["ensemble"]]
     _allow_imports_from(config["bundle_root"])
     base = as_meant(read_config(workflow.config_root_path / f"{base_name}.yaml"))
-    check_keys(config, base)
+    check_keys(config, base, is_stored=Run(bundle).record_file.exists())
     check_kinds(config, base)
     check_ranges(config)
     locator = workflow.parser.locator

@@ -13,6 +13,7 @@ from levelseg.errors import UsageError
 from levelseg.files import file_digest
 from levelseg.runs import Run
 
+THIS_MACHINE = {"device": "auto", "num_workers": None, "compile": "auto"}
 SET_BY_THE_SERVER = (*PATH_KEYS, "fold", "distributed")
 
 
@@ -34,7 +35,8 @@ class Recipe:
             raise UsageError(f"{run_or_bundle}: is not a run folder; {cure}")
         run = Run.open(Path(run_or_bundle).resolve()) if is_run else None
         # A run's train.yaml holds the settings of the machine that it was trained on.
-        machine = {"device": "auto", "num_workers": None, "compile": "auto"} if run else {}
+        stored = read_config(run.configs / "train.yaml") if run else {}
+        machine = {key: value for key, value in THIS_MACHINE.items() if key in stored}
         return cls(run, training_files(run_or_bundle, overlays), with_length(machine, overrides))
 
     @property
