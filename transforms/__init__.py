@@ -9,6 +9,7 @@ from .orient_and_resample import OrientAndResample, OrientAndResampled
 from .patch import RandPatchd
 from .restore_mask import RestoreMaskd
 from .transplant import RandTransplantd
+from .turn_frame import RandTurnFramed
 
 __all__ = [
     "Clahed",
@@ -22,6 +23,7 @@ __all__ = [
     "RandNoiseByVarianced",
     "RandPatchd",
     "RandTransplantd",
+    "RandTurnFramed",
     "RestoreFrameMaskd",
     "RestoreMaskd",
 ]

@@ -88,10 +88,10 @@ def suggestion(word: str, known: Iterable[str], nearness: float = 0.6) -> str:
     return f"; did you mean {nearest[0]}?" if nearest else ""
 
 
-def require_choice(name: str, value: object, choices: Iterable[str]) -> None:
+def require_choice(name: str, value: object, choices: Iterable[object]) -> None:
     choices = list(choices)
     if value not in choices:
-        raise UsageError(f"{name} must be one of {', '.join(choices)}, but is {value!r}")
+        raise UsageError(f"{name} must be one of {', '.join(map(str, choices))}, but is {value!r}")
 
 
 def require_path(name: str, value: Path | str | None) -> Path:

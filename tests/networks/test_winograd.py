@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from levelseg import devices
 from levelseg.inference import WindowInferer
-from levelseg.networks import use_fast_layout, winograd
+from levelseg.networks import tiles, use_fast_layout, winograd
 from levelseg.networks.cores import share_among_cores
 from levelseg.networks.winograd import WinogradConvolutions, computing_in
 from levelseg.threads import map_in_threads
@@ -19,27 +19,30 @@ from levelseg.threads import map_in_threads
 @pytest.fixture(autouse=True)
 def at_any_size(monkeypatch):
     monkeypatch.setattr(winograd, "LEAST_TILES", 1)
+    monkeypatch.setattr(winograd, "LEAST_CHANNELS_2D", 24)
+    monkeypatch.setattr(winograd, "LEAST_FIXED_TILES", 1)
     monkeypatch.setattr(devices, "_cpu_has_bfloat16", lambda: False)
 
 
 def with_gradients(layer, images):
     output = layer(images.requires_grad_())
-    return output, *torch.autograd.grad(output.sin().sum(), [images, *layer.parameters()])
+    return output, *torch.autograd.grad(output.sin().sum(), [images, *(each for each in layer.parameters() if each.requires_grad)])
 
 
 @given(
-    tiles=st.tuples(*[st.integers(1, 5)] * 3),
+    counts=st.lists(st.integers(1, 5), min_size=2, max_size=3),
     channels=st.sampled_from([(24, 30), (30, 24), (32, 32)]),
     batch=st.integers(1, 3),
     bias=st.booleans(),
+    learns=st.booleans(),
     piece=st.sampled_from([1, 7, 30, 100]),
 )
-def test_it_gives_torchs_convolution_and_gradients(tiles, channels, batch, bias, piece):
+def test_it_gives_torchs_convolution_and_gradients(counts, channels, batch, bias, learns, piece):
     torch.manual_seed(0)
-    layer = nn.Conv3d(*channels, 3, padding=1, bias=bias)
-    images = torch.randn(batch, channels[0], *(4 * number for number in tiles))
+    layer = (nn.Conv3d if len(counts) == 3 else nn.Conv2d)(*channels, 3, padding=1, bias=bias).requires_grad_(learns)
+    images = torch.randn(batch, channels[0], *(4 * number for number in counts))
     with pytest.MonkeyPatch.context() as patch, WinogradConvolutions():
-        patch.setattr(winograd, "PIECE_TILES", piece)
+        patch.setattr(tiles, "PIECE_TILES", piece)
         results = with_gradients(layer, images)
     assert not torch.equal(results[0], layer(images))
     for fast, plain in zip(results, with_gradients(layer, images), strict=True):
@@ -70,6 +73,15 @@ def test_other_convolutions_are_left_alone(change):
     with WinogradConvolutions():
         within = layer(images)
     assert torch.equal(within, layer(images))
+
+
+def test_a_fixed_weight_that_is_loaded_anew_takes_effect():
+    layer, other = (nn.Conv2d(24, 24, 3, padding=1).requires_grad_(False) for _ in range(2))
+    images = torch.randn(1, 24, 8, 8)
+    with WinogradConvolutions():
+        layer(images)
+        layer.load_state_dict(other.state_dict())
+        assert torch.equal(layer(images), other(images))
 
 
 def test_odd_lengths_are_left_alone():

@@ -1,9 +1,9 @@
-# A recipe for a CPU: small frames, and a light decoder.
+# A recipe for a CPU: small frames, and an encoder of which only the shallow half learns.
 
 size: 128
-decoder_widths: [[128, 128], [128, 64], [64, 64], [32, 32], [24, 16], [16, 16]]
+fixed_stages: 2
 head_width: 256
-batch_size: 8
-learning_rate: 0.0003
+learning_rate: 0.002
+max_gradient_norm: 1
 default_epochs: 10
-steps_per_epoch: 50
+steps_per_epoch: 40

@@ -57,25 +57,16 @@ preprocessing:
 batch_size: 16
 colour: {_target_: levelseg.transforms.RandColourShiftd, keys: image, shifts: [8, 30, 30], prob: 0.5}
 as_tensors: {_target_: EnsureTyped, keys: [image, label], dtype: "$torch.float32", track_meta: false}
-flips:
-  _target_: Compose
-  transforms:
-    - {_target_: RandFlipd, keys: [image, label], spatial_axis: 0, prob: 0.5}
-    - {_target_: RandFlipd, keys: [image, label], spatial_axis: 1, prob: 0.5}
-rotation:
-  _target_: RandRotated
-  keys: [image, label]
-  range_x: 1.5708  # 90°
-  mode: [bilinear, nearest]
-  padding_mode: zeros
-  prob: 0.5
-augmentation: ["@colour", "@as_tensors", "@flips", "@rotation"]
+turn: {_target_: levelseg.transforms.RandTurnFramed, degrees: 90, prob: 0.5, flip_prob: 0.5}
+augmentation: ["@colour", "@turn", "@as_tensors"]
 
 # ---- Network
 encoder_depth: 34
 encoder_widths: [64, 128, 256, 512]
 encoder_weights: imagenet  # from Hugging Face; or a file, or null
-decoder_widths: [[512, 256], [512, 256], [512, 256], [256, 64], [128, 128], [128, 32]]
+fixed_stages: 0  # so many of a pretrained encoder's deepest stages keep their kernels
+decoder_widths: [[64, 64], [64, 64], [64, 32], [32, 32], [16, 16], [8, 8]]  # the published ones are in reference.yaml
+decoder_norm: true
 head_width: 1024
 classifier_depth: 34  # of the cascade: 34, 50 or 101
 classifier_weights: imagenet
@@ -86,7 +77,9 @@ albunet:
     depth: "@encoder_depth"
     weights: "@encoder_weights"
     widths: "@encoder_widths"
+    fixed_stages: "@fixed_stages"
   decoder_widths: "@decoder_widths"
+  decoder_norm: "@decoder_norm"
   squeeze: "@squeeze"
   head_width: "$@head_width if @model == 'joint' else None"
 cascade:
@@ -99,6 +92,7 @@ cascade:
     depth: "@classifier_depth"
     weights: "@classifier_weights"
     widths: "@encoder_widths"
+    fixed_stages: "@fixed_stages"
 network_def: "$levelseg.config.choose('model', @model, {'albunet': @albunet, 'cascade': @cascade, 'joint': @albunet})"
 network: {_target_: levelseg.networks.DeepSupervision, network: "@network_def", levels: 0}
 
@@ -142,7 +136,7 @@ losses:
 loss_function: {_target_: levelseg.config.choose, key: loss, name: "@loss", options: "@losses"}
 
 # ---- Optimisation
-learning_rate: 0.0001
+learning_rate: 0.0003
 mixed_precision: true
 max_gradient_norm: 12
 optimizer: {_target_: torch.optim.Adam, params: "$@network.parameters()", lr: "@learning_rate", fused: true}

@@ -14,6 +14,8 @@ from levelseg.networks.encoder import Encoder
 PUBLISHED_DECODER = ((512, 256), (512, 256), (512, 256), (256, 64), (128, 128), (128, 32))
 SE_PLACES = ("encoder", "decoder", "skips")
 SE_REDUCTION = 16
+# Gates begin nearly open, so that they do not halve what ImageNet's weights pass on. Most pixels are normal.
+OPEN_GATE_LOGIT, PIXEL_PRIOR_LOGIT = 3, -2
 
 
 class FrameNetwork(nn.Module):
@@ -43,6 +45,7 @@ class AlbuNet(FrameNetwork):
     Args:
         squeeze: where there are squeeze-and-excitation blocks: any of "encoder", "decoder" and "skips".
         head_width: of the joint model's class head; None for no head.
+        decoder_norm: whether the decoder has batch norm. The published one has none, and a narrow one stalls without.
     """
 
     def __init__(
@@ -51,6 +54,7 @@ class AlbuNet(FrameNetwork):
         decoder_widths: Sequence[Sequence[int]] = PUBLISHED_DECODER,
         squeeze: Sequence[str] = (),
         head_width: int | None = None,
+        decoder_norm: bool = False,
     ) -> None:
         super().__init__()
         for place in squeeze:
@@ -61,10 +65,11 @@ class AlbuNet(FrameNetwork):
         skips = [*reversed(encoder.widths), 0]
         ins = [skips[0], *(before + skip for before, skip in zip(outs, skips, strict=False))]
         self.blocks = nn.ModuleList(
-            nn.Sequential(_convolution(first, middle), _convolution(middle, last))
+            nn.Sequential(_convolution(first, middle, decoder_norm), _convolution(middle, last, decoder_norm))
             for first, (middle, last) in zip(ins, decoder_widths, strict=True)
         )
-        self.last = nn.Sequential(_convolution(outs[-1], outs[-1]), nn.Conv2d(outs[-1], 1, 1))
+        self.last = nn.Sequential(_convolution(outs[-1], outs[-1], decoder_norm), output := nn.Conv2d(outs[-1], 1, 1))
+        nn.init.constant_(output.get_parameter("bias"), PIXEL_PRIOR_LOGIT)
         self.after_stages = _squeezes(encoder.widths, "encoder" in squeeze)
         self.on_skips = _squeezes(encoder.widths, "skips" in squeeze)
         self.after_blocks = _squeezes(outs, "decoder" in squeeze)
@@ -115,11 +120,18 @@ def as_scores(pixels: Tensor, frames: Tensor | None) -> Tensor:
     return torch.cat([pixels, frames.to(pixels.dtype).view(-1, 1, 1, 1).expand_as(pixels)], 1)
 
 
-def _convolution(channels_in: int, channels_out: int) -> nn.Module:
-    return nn.Sequential(nn.Conv2d(channels_in, channels_out, 3, padding=1), nn.ReLU(inplace=True))
+def _convolution(channels_in: int, channels_out: int, norm: bool) -> nn.Module:
+    convolution = nn.Conv2d(channels_in, channels_out, 3, padding=1, bias=not norm)
+    if not norm:  # From torch's own start, little of the signal would be left after thirteen layers.
+        nn.init.kaiming_normal_(convolution.weight, nonlinearity="relu")
+    return nn.Sequential(convolution, *[nn.BatchNorm2d(channels_out)] * norm, nn.ReLU(inplace=True))
 
 
 def _squeezes(widths: Sequence[int], wanted: bool) -> nn.ModuleList:
-    return nn.ModuleList(
-        ChannelSELayer(2, each, min(SE_REDUCTION, each)) if wanted else nn.Identity() for each in widths
-    )
+    return nn.ModuleList(_squeeze(width) if wanted else nn.Identity() for width in widths)
+
+
+def _squeeze(width: int) -> nn.Module:
+    layer = ChannelSELayer(2, width, min(SE_REDUCTION, width))
+    nn.init.constant_(layer.get_parameter("fc.2.bias"), OPEN_GATE_LOGIT)
+    return layer

@@ -7,7 +7,7 @@ import torch
 from monai.networks.nets import ResNet
 from torch import Tensor, nn
 
-from levelseg.errors import InputError, LevelsegError, one_line
+from levelseg.errors import InputError, LevelsegError, one_line, require_choice
 from levelseg.networks.weights import load_state, load_tensors
 
 LAYERS = {18: [2, 2, 2, 2], 34: [3, 4, 6, 3], 50: [3, 4, 6, 3], 101: [3, 4, 23, 3]}
@@ -19,15 +19,18 @@ class Encoder(nn.Module):
 
     Args:
         weights: "imagenet", for torchvision's from Hugging Face; a .safetensors or .pth file with its names; or None.
+        fixed_stages: so many of the deepest keep their kernels as they were loaded. They hold most of the weights.
     """
 
     mean: Tensor
     deviation: Tensor
 
-    def __init__(self, depth: int, weights: str | None, widths: Sequence[int] = (64, 128, 256, 512)) -> None:
+    def __init__(
+        self, depth: int, weights: str | None, widths: Sequence[int] = (64, 128, 256, 512), fixed_stages: int = 0
+    ) -> None:
         super().__init__()
-        if depth not in LAYERS:
-            raise ValueError(f"depth must be one of {', '.join(map(str, LAYERS))}, but is {depth!r}")
+        require_choice("depth", depth, LAYERS)
+        require_choice("fixed_stages", fixed_stages, range(5))
         self.depth, self.weights = depth, weights
         self.widths = [width * (1 if depth < 50 else 4) for width in widths]
         # With MONAI's own first stride of 1, the weights would load and give wrong features.
@@ -35,6 +38,9 @@ class Encoder(nn.Module):
         self.resnet = ResNet(block, LAYERS[depth], list(widths), 2, feed_forward=False, **settings)  # type: ignore[arg-type]
         for name, values in (("mean", IMAGENET_MEAN), ("deviation", IMAGENET_DEVIATION)):
             self.register_buffer(name, 255 * torch.tensor(values).view(3, 1, 1), persistent=False)
+        for stage in self.stages[4 - fixed_stages :] if weights else ():
+            for weight in stage.parameters():
+                weight.requires_grad_(weight.ndim == 1)
 
     @property
     def stages(self) -> list[nn.Module]:
