@@ -12,7 +12,7 @@ install: $(VENV)/.installed
 
 $(VENV)/.installed: setup.cfg constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev,dicom,video,clahe]"
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev,dicom,video,clahe,onnx]"
 	touch $@
 
 demo: install

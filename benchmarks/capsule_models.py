@@ -9,19 +9,18 @@ import numpy as np
 
 from levelseg import Segmenter
 from levelseg.commands.train import builder
-from levelseg.config.bundles import read_config, training_files
 from levelseg.data.lists import find_cases
 from levelseg.evaluation.arms import ScoredRun
 from levelseg.evaluation.frames import detection_scores, score_frame
 from levelseg.evaluation.scores import Row
 from levelseg.files import write_csv
 from levelseg.imaging import read_labels, read_scan
+from levelseg.networks.albunet import PUBLISHED_DECODER
 from levelseg.training.series import finish
 
 BUNDLE, FOLDS = "capsule_endoscopy", 4
 RECIPE = {"size": 64, "max_steps": 200, "val_interval": 2, "fold_rule#folds": FOLDS}
 BOUNDARY_LOSSES = ("lsf_gac", "distance", "edge")
-PUBLISHED_DECODER = read_config(training_files(BUNDLE, ["reference"])[-1])["decoder_widths"]
 ARMS: dict[str, dict[str, Any]] = {
     "joint": {},
     "albunet": {"model": "albunet", "squeeze": []},
@@ -29,7 +28,7 @@ ARMS: dict[str, dict[str, Any]] = {
     "se_clahe": {"model": "albunet", "clahe": True},
     "cascade": {"model": "cascade"},
     **{f"joint_{loss}": {"loss": loss} for loss in BOUNDARY_LOSSES},
-    "joint_wide": {"decoder_widths": PUBLISHED_DECODER},
+    "joint_wide": {"decoder_widths": [list(pair) for pair in PUBLISHED_DECODER], "upsample_first": True},
     "joint_random_split": {},
 }
 RESAMPLES = 2000

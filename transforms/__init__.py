@@ -7,6 +7,7 @@ from .load_scan import LoadScand
 from .noise import RandNoiseByVariance, RandNoiseByVarianced
 from .orient_and_resample import OrientAndResample, OrientAndResampled
 from .patch import RandPatchd
+from .resample_as_planned import ResampleAsPlannedd
 from .restore_mask import RestoreMaskd
 from .transplant import RandTransplantd
 from .turn_frame import RandTurnFramed
@@ -24,6 +25,7 @@ __all__ = [
     "RandPatchd",
     "RandTransplantd",
     "RandTurnFramed",
+    "ResampleAsPlannedd",
     "RestoreFrameMaskd",
     "RestoreMaskd",
 ]

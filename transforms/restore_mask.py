@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Hashable, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,8 @@ from levelseg.imaging.writing import PROBABILITY_STEPS
 from .meta_tensors import grid_of, to_meta_tensor
 
 SLAB_VOXELS = 2**23
+LEAST_VISIBLE_LEAD = -math.log(2 * PROBABILITY_STEPS)
+Slabs = Iterator[tuple[Box, list[np.ndarray]]]
 
 
 class RestoreMaskd(MapTransform):
@@ -36,15 +39,16 @@ class RestoreMaskd(MapTransform):
         restored = dict(data)
         for key in self.keys:
             scores = data[key].as_subclass(Tensor)
-            restored[key] = to_meta_tensor(_mask(scores, source, target)[None], target)
+            leads = partial(_leads, scores, source, target, data.get("nearest_axis"))
+            restored[key] = to_meta_tensor(_mask(leads(0), target)[None], target)
             if data.get("probabilities"):
-                restored[f"{key}_probabilities"] = _probabilities(scores, source, target)
+                restored[f"{key}_probabilities"] = _probabilities(leads(LEAST_VISIBLE_LEAD), len(scores), target)
         return restored
 
 
-def _mask(scores: Tensor, source: Grid, target: Grid) -> np.ndarray:
+def _mask(slabs: Slabs, target: Grid) -> np.ndarray:
     mask = np.zeros(target.shape, np.uint8, order="F")
-    for slab, leads in _leads(scores, source, target, least_lead=0):
+    for slab, leads in slabs:
         classes, best_lead = np.zeros(leads[0].shape, np.uint8), np.zeros_like(leads[0])
         for value, lead in enumerate(leads, start=1):
             classes[lead > best_lead] = value
@@ -53,16 +57,16 @@ def _mask(scores: Tensor, source: Grid, target: Grid) -> np.ndarray:
     return mask
 
 
-def _probabilities(scores: Tensor, source: Grid, target: Grid) -> list[np.ndarray]:
-    maps = [np.zeros(target.shape, np.uint8, order="F") for _ in scores[1:]]
-    for slab, leads in _leads(scores, source, target, least_lead=-math.log(2 * PROBABILITY_STEPS)):
+def _probabilities(slabs: Slabs, classes: int, target: Grid) -> list[np.ndarray]:
+    maps = [np.zeros(target.shape, np.uint8, order="F") for _ in range(classes - 1)]
+    for slab, leads in slabs:
         probabilities = torch.from_numpy(np.stack([np.zeros_like(leads[0]), *leads])).softmax(0)[1:]
         for whole, part in zip(maps, probabilities.mul_(PROBABILITY_STEPS).round_().byte(), strict=True):
             to_ras(whole, target)[slab] = part.numpy()
     return maps
 
 
-def _leads(scores: Tensor, source: Grid, target: Grid, least_lead: float) -> Iterator[tuple[Box, list[np.ndarray]]]:
+def _leads(scores: Tensor, source: Grid, target: Grid, nearest_axis: int | None, least_lead: float) -> Slabs:
     """Each class's lead over the background, in slabs of `target.as_ras()`, round wherever one is above the least."""
     box = bounding_box((scores[1:].amax(0) > scores[0] + least_lead).cpu().numpy(), margin_voxels=1)
     if box is None:
@@ -73,4 +77,5 @@ def _leads(scores: Tensor, source: Grid, target: Grid, least_lead: float) -> Ite
     thickness = max(1, SLAB_VOXELS // math.prod(side.stop - side.start for side in others))
     for start in range(across.start, across.stop, thickness):
         slab = (slice(start, min(start + thickness, across.stop)), *others)
-        yield slab, [resample(lead, source, upright.cropped(slab), "linear", device=scores.device) for lead in leads]
+        settings = upright.cropped(slab), "linear", None, scores.device, nearest_axis
+        yield slab, [resample(lead, source, *settings) for lead in leads]

@@ -9,7 +9,7 @@ from PIL import Image
 
 
 class RandTurnFramed(Randomizable, Transform):
-    """MONAI's `RandFlipd` on each axis and then its `RandRotated`, for `image` and `label`, in a fraction of the time."""
+    """MONAI's `RandFlipd` on each axis and then its `RandRotated`, for `image` and `label`, through Pillow."""
 
     def __init__(self, degrees: float, prob: float = 0.5, flip_prob: float = 0.5) -> None:
         self.degrees, self.prob, self.flip_prob = degrees, prob, flip_prob

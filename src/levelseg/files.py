@@ -135,6 +135,12 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
+def file_stamp(path: Path) -> str:
+    """Changes whenever the file does, and costs no reading."""
+    status = path.stat()
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
 def digest(content: Any) -> str:
     """A hash of anything that JSON can hold."""
     return hashlib.sha256(json.dumps(content, default=str).encode()).hexdigest()

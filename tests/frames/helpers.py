@@ -6,6 +6,7 @@ from tests.helpers import REAL_CT, ROOT, levelseg
 
 CONFIGS = ROOT / "bundles" / "capsule_endoscopy" / "configs"
 RECIPES = ("--recipe", "small", "--recipe", Path(__file__).with_name("tiny.yaml"))
+STORED_RUN = ROOT / "tests" / "stored" / "format_1_frames" / "run"
 REAL_FRAMES = REAL_CT.with_name("capsule")
 
 needs_real_frames = pytest.mark.skipif(not REAL_FRAMES.is_dir(), reason="the real frames are absent")

@@ -1,14 +1,23 @@
+import copy
 import math
 
+import numpy as np
 import pytest
 import torch
+from monai.transforms import Rotate
+from PIL import Image
 from safetensors.torch import load_file, save_file
 from torch.nn import functional
 
 from levelseg.config.workflow import build
 from levelseg.custom_losses import JointLoss, LogJaccardLoss
 from levelseg.errors import InputError
-from levelseg.networks import AlbuNet, Cascade, Encoder
+from levelseg.frames import SkippingInferer
+from levelseg.networks import AlbuNet, Cascade, Encoder, use_fast_layout
+from levelseg.networks.layout import fix_weights
+from levelseg.networks.winograd import computing_in
+from levelseg.phantoms.frames import make_frame
+from levelseg.transforms.turn_frame import RandTurnFramed, rotated
 from tests.frames.helpers import CONFIGS, REAL_FRAMES, needs_real_frames
 from tests.helpers import levelseg
 
@@ -74,6 +83,52 @@ def test_the_cascades_halves_learn_apart(depth):
         last = {"head": cascade.head.bias, "segmenter": cascade.segmenter.last[1].bias}
         gradients = torch.autograd.grad(terms[term], list(last.values()), retain_graph=True)
         assert [name for name, gradient in zip(last, gradients, strict=True) if gradient.any()] == [learns]
+
+
+@pytest.mark.parametrize("depth", [18, 50])
+@torch.no_grad()
+def test_the_fast_path_gives_the_plain_networks_logits(depth, monkeypatch):
+    monkeypatch.setattr("levelseg.devices._cpu_has_bfloat16", lambda: False)
+    torch.manual_seed(0)
+    plain = AlbuNet(Encoder(depth, None, [64, 64, 16, 16]), [[8, 8]] * 6, ["skips"], 8, True, upsample_first=False)
+    images = torch.rand(3, 3, 64, 128) * 255
+    plain(images)  # The norms get statistics of their own.
+    fix_weights(fast := copy.deepcopy(plain))
+    use_fast_layout(fast, images.device)
+    assert not any(isinstance(each, torch.nn.BatchNorm2d) for each in fast.modules())
+    torch.testing.assert_close(SkippingInferer(None, False)(images, fast), plain.eval()(images), atol=1e-4, rtol=1e-4)
+
+
+def test_a_narrow_encoder_learns_alike_in_the_fast_layout():
+    torch.manual_seed(0)
+    plain, images = Encoder(18, None, [6] * 4), torch.rand(4, 3, 64, 64) * 255
+    use_fast_layout(fast := copy.deepcopy(plain), images.device)
+    for network in (plain, fast):
+        with computing_in("float32", images.device):
+            network(images).square().mean().backward()
+    ours, theirs = (each.resnet.layer2[0].downsample[0].weight.grad for each in (fast, plain))
+    torch.testing.assert_close(ours, theirs, atol=0.02 * theirs.abs().max().item(), rtol=0)
+
+
+def test_fixed_stages_hold_only_pretrained_kernels():
+    def fixed(weights):
+        named = Encoder(18, weights, [4] * 4, fixed_stages=2).resnet.named_parameters()
+        return {(name.split(".")[0], weight.ndim) for name, weight in named if not weight.requires_grad}
+
+    assert (fixed("imagenet"), fixed(None)) == ({("layer3", 4), ("layer4", 4)}, set())
+
+
+def test_frames_turn_as_with_monai_and_their_masks_with_them():
+    frame, mask = make_frame(0, True, 128)
+    image = frame.transpose(2, 0, 1)
+    theirs = Rotate(math.radians(-30), padding_mode="zeros")(image).numpy()
+    assert np.abs(rotated(image, 30, Image.Resampling.BILINEAR) - theirs)[:, 20:-20, 20:-20].max() <= 1.01
+    turn, seen = RandTurnFramed(90).set_random_state(0), set()
+    for _ in range(40):
+        turned = turn({"image": mask[None] * np.uint8(255), "label": mask[None]})
+        assert ((turned["image"] > 127) != turned["label"]).sum() < 0.05 * mask.sum()
+        seen.add(turned["label"].tobytes())
+    assert {np.flip(mask, axes).tobytes() for axes in [(), 0, 1, (0, 1)]} < seen
 
 
 def test_the_joint_losses_by_hand():

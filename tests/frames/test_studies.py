@@ -35,9 +35,7 @@ def few(tmp_path_factory):
 @pytest.fixture(scope="module")
 def joint(frames):
     root = frames.with_name("joint")
-    assert (
-        train(frames, root, "--max_epochs", 4, "--steps_per_epoch", 100, "--rotation#prob", 0, "--colour#prob", 0) == 0
-    )
+    assert train(frames, root, "--max_epochs", 4, "--steps_per_epoch", 100, "--colour#prob", 0) == 0
     return root
 
 
@@ -126,7 +124,7 @@ def test_a_second_call_does_only_what_is_missing_and_keeps_an_edited_mask(joint,
 
         patch.setattr(FrameSegmenter, "segment", interrupted)
         out = tmp_path / "out"
-        assert levelseg("segment", joint, folder, out) == 130
+        assert levelseg("segment", joint, folder, out, "--frames_at_a_time", 8) == 130
     assert not (out / "results.csv").exists()
     (out / "10_seg.png").write_bytes(b"edited")
     shutil.copyfile(folder / "1.png", folder / "11.png")

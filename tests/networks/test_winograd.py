@@ -26,7 +26,9 @@ def at_any_size(monkeypatch):
 
 def with_gradients(layer, images):
     output = layer(images.requires_grad_())
-    return output, *torch.autograd.grad(output.sin().sum(), [images, *(each for each in layer.parameters() if each.requires_grad)])
+    return output, *torch.autograd.grad(
+        output.sin().sum(), [images, *(each for each in layer.parameters() if each.requires_grad)]
+    )
 
 
 @given(
@@ -42,7 +44,7 @@ def test_it_gives_torchs_convolution_and_gradients(counts, channels, batch, bias
     layer = (nn.Conv3d if len(counts) == 3 else nn.Conv2d)(*channels, 3, padding=1, bias=bias).requires_grad_(learns)
     images = torch.randn(batch, channels[0], *(4 * number for number in counts))
     with pytest.MonkeyPatch.context() as patch, WinogradConvolutions():
-        patch.setattr(tiles, "PIECE_TILES", piece)
+        patch.setitem(tiles.PIECE_TILES, len(counts), piece)
         results = with_gradients(layer, images)
     assert not torch.equal(results[0], layer(images))
     for fast, plain in zip(results, with_gradients(layer, images), strict=True):

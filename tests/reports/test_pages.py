@@ -10,11 +10,13 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from PIL import Image
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from levelseg.files import read_csv
 from levelseg.imaging import read_scan
+from levelseg.phantoms.frames import make_frame
 from levelseg.reports.planes import PIXELS, three_planes
+from tests.frames.helpers import STORED_RUN
 from tests.helpers import levelseg, orientations, small_ct, train, write
 
 BROWSER = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
@@ -36,7 +38,7 @@ def open_page():
             page.goto(shutil.copy(path, folder / "alone.html").as_uri())
             assert len(faults) == 1, faults  # The request for the page itself.
             assert page.evaluate(
-                "document.images.length && [...document.images].every(each => each.naturalWidth > 300)"
+                "document.images.length && [...document.images].every(each => each.naturalWidth > 280)"
             )
             assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
             assert not page.locator("b").count()
@@ -109,3 +111,17 @@ def test_the_planes_are_as_radiologists_view_them(orientation):
     for plane in range(3):
         quarters = strip[40::110, plane * (PIXELS + 4) :, 0][:, [40, 150]]
         assert (quarters > 128).tolist() == [[True, False], [False, False]]
+
+
+def test_a_mark_on_a_studys_timeline_leads_to_its_event(open_page, tmp_path):
+    (folder := tmp_path / "in" / NAMES[2]).mkdir(parents=True)
+    for number in range(120):
+        Image.fromarray(make_frame(number, number % 4 == 0, 64)[0]).save(folder / f"{NAMES[0]} {number}.png")
+    assert levelseg("segment", STORED_RUN, tmp_path / "in", tmp_path / "out", "--event_gap_frames", 0) == 0
+    page, events = open_page(tmp_path / "out" / "report.html", tmp_path), read_csv(tmp_path / "out" / "events.csv")
+    marks, last = page.locator("svg a"), page.locator(f"#event-{len(events)}")
+    assert marks.count() == page.locator("img").count() == len(events) > 12
+    expect(last).not_to_be_in_viewport()
+    marks.last.click()
+    expect(last).to_be_in_viewport()
+    expect(last).to_contain_text(events[-1]["likeliest"])

@@ -4,7 +4,7 @@ bundle_root: null  # by default, the folder above this file
 dataset_dir: null
 output_dir: null
 device: auto
-frames_at_a_time: null  # by default 8 on a CPU, and otherwise 64
+frames_at_a_time: 32
 event_gap_frames: 10  # positive frames with up to so many others between them are one event
 pictures: true  # in report.html
 

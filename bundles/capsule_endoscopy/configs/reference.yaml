@@ -3,6 +3,7 @@
 crop: "$512 / 576"  # takes off GIANA's border, with its time stamp
 decoder_widths: [[512, 256], [512, 256], [512, 256], [256, 64], [128, 128], [128, 32]]
 decoder_norm: false
+upsample_first: true
 inner_split: false
 learning_rate: 0.0001
 default_epochs: 15

@@ -65,8 +65,9 @@ encoder_depth: 34
 encoder_widths: [64, 128, 256, 512]
 encoder_weights: imagenet  # from Hugging Face; or a file, or null
 fixed_stages: 0  # so many of a pretrained encoder's deepest stages keep their kernels
-decoder_widths: [[64, 64], [64, 64], [64, 32], [32, 32], [16, 16], [8, 8]]  # the published ones are in reference.yaml
+decoder_widths: [[64, 64], [64, 64], [64, 32], [32, 32], [16, 16], [16, 8]]  # reference.yaml has the published decoder
 decoder_norm: true
+upsample_first: false
 head_width: 1024
 classifier_depth: 34  # of the cascade: 34, 50 or 101
 classifier_weights: imagenet
@@ -80,6 +81,7 @@ albunet:
     fixed_stages: "@fixed_stages"
   decoder_widths: "@decoder_widths"
   decoder_norm: "@decoder_norm"
+  upsample_first: "@upsample_first"
   squeeze: "@squeeze"
   head_width: "$@head_width if @model == 'joint' else None"
 cascade:

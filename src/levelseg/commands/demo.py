@@ -25,7 +25,7 @@ SETTINGS: dict[str, dict[str, Any]] = {
     "kidney_ct": {"enhancement#prob": 0},
     # A narrow encoder learns these frames from nothing, and so needs no download.
     "capsule_endoscopy": {"encoder_depth": 18, "encoder_widths": [16, 24, 32, 48], "encoder_weights": None}
-    | {"decoder_widths": [[32, 32]] * 3 + [[16, 16], [12, 8], [8, 8]], "learning_rate": 0.002, "squeeze": []},
+    | {"decoder_widths": [[32, 32]] * 3 + [[16, 16], [8, 8], [8, 8]], "batch_size": 8, "squeeze": []},
 }
 
 

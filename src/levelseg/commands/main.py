@@ -5,7 +5,21 @@ import sys
 from collections.abc import Sequence
 
 import levelseg
-from levelseg.commands import check, compare, demo, download, evaluate, init, segment, serve, study, train
+from levelseg.commands import (
+    check,
+    compare,
+    demo,
+    download,
+    evaluate,
+    export,
+    import_nnunet,
+    init,
+    localise,
+    segment,
+    serve,
+    study,
+    train,
+)
 from levelseg.commands.arguments import Parser, split_options, to_overrides
 from levelseg.config.checks import require_known
 from levelseg.errors import report, suggestion
@@ -21,6 +35,9 @@ COMMANDS = {
     "check": check,
     "download": download,
     "init": init,
+    "import-nnunet": import_nnunet,
+    "localise": localise,
+    "export": export,
 }
 
 

@@ -54,8 +54,9 @@ def check_kinds(config: Mapping[str, Any], base: Mapping[str, Any]) -> None:
     originals = dict(walk(base))
     for key, value in walk(config):
         kind = KINDS.get(type(originals.get(key)))
-        # A component's arguments may change with its _target_, and `fold` is a number or a word.
-        if kind is None or "#" in key or key == "fold" or value is None or str(value).startswith(("$", "@", "%")):
+        # A component's arguments may change with its _target_, and these two may also be a word.
+        is_free = "#" in key or key in ("fold", "compile")
+        if kind is None or is_free or value is None or str(value).startswith(("$", "@", "%")):
             continue
         if KINDS.get(type(value)) != kind:
             raise UsageError(f"{key} must be {kind}, but is {value!r}")

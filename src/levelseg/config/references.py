@@ -13,7 +13,8 @@ ENTRY_KEYS = frozenset(
 )
 # What a run does not depend on.
 PLACE_KEYS = ("bundle_root", "dataset_dir", "output_dir", "cache_dir")
-MACHINE_KEYS = ("device", "num_workers", "compile", "distributed")
+THIS_MACHINE = {"device": "auto", "num_workers": None, "compile": "auto"}
+MACHINE_KEYS = (*THIS_MACHINE, "distributed")
 PATH_KEYS = (*PLACE_KEYS, "init")
 
 

@@ -65,8 +65,9 @@ class Cache:
     def root(self) -> Path:
         return Path(self._cache_dir or default_cache_dir(require_path("output_dir", self._output_dir)))
 
-    def prepare(self, case: Case) -> PreparedCase:
-        image, label = open_source(case.image), open_source(case.label)
+    def prepare(self, case: Case, scan: Source | None = None) -> PreparedCase:
+        """`scan` is the case's image, if that is open already."""
+        image, label = scan or open_source(case.image), open_source(case.label)
         content = digest([image.content_digest(), label.content_digest()])
         folder = self.root / digest([content, self.settings, levelseg.__version__])[:32]
         if not (folder / "entry.json").exists():

@@ -91,7 +91,8 @@ def saved_labels(root: Path, scan: Path) -> list[Path]:
     if not folder.is_dir() or not scan.is_relative_to(root):
         return []
     stem = names.without_suffix(scan.relative_to(root))
-    return [path for suffix in SUFFIXES if (path := folder / (stem + suffix)).is_file()]
+    suffixes = FRAME_SUFFIXES if split_suffix(scan.name)[1] in FRAME_SUFFIXES else SUFFIXES
+    return [path for suffix in suffixes if (path := folder / (stem + suffix)).is_file()]
 
 
 def align_names(files: Mapping[str, list[Path]], labels: Mapping[str, list[Path]]) -> dict[str, list[Path]]:

@@ -9,9 +9,9 @@ from typing import Any
 from levelseg.data.cases import Case
 from levelseg.data.checks import examine
 from levelseg.data.split import Split
+from levelseg.data.twins import crossing_twins
 from levelseg.errors import InputError, Problems
 from levelseg.files import write_csv
-from levelseg.frames.twins import crossing_twins
 from levelseg.imaging import Volume
 from levelseg.imaging.grid import format_sizes
 from levelseg.imaging.measures import measure_classes

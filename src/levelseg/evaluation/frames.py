@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from levelseg.evaluation.dice import dice_of_counts
+from levelseg.evaluation.dice import iou_of, overlap
 from levelseg.files import read_csv, read_json
 from levelseg.imaging.frames import normal_mask
 from levelseg.labels import LabelScheme
@@ -20,12 +20,9 @@ ORIGIN_FILE = f"{FOLDER}/frames.json"
 
 def score_frame(prediction: np.ndarray, truth: np.ndarray, label: str, probability: float | None) -> dict[str, float]:
     """With no `probability`, a frame is called positive if its mask holds anything."""
-    shared, predicted, true = (int(np.count_nonzero(mask)) for mask in (prediction & truth, prediction, truth))
-    dice, probability = (
-        dice_of_counts(shared, predicted, true),
-        float(predicted > 0) if probability is None else probability,
-    )
-    scores = {"iou": dice / (2 - dice), "true_px": true, "predicted_px": predicted}
+    dice, predicted, true = overlap(prediction, truth)
+    probability = float(predicted > 0) if probability is None else probability
+    scores = {"iou": iou_of(dice), "true_px": true, "predicted_px": predicted}
     scores["correct"] = int((probability >= CALLED_FROM) == (true > 0))
     named = {f"{name}_{label}": score for name, score in scores.items()}
     return {f"dice_{label}": dice, "dice_mean": dice, **named, "probability": probability}

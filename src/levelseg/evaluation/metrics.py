@@ -6,7 +6,7 @@ from functools import reduce
 
 import numpy as np
 
-from levelseg.evaluation.dice import dice_of_counts
+from levelseg.evaluation.dice import iou_of, overlap
 from levelseg.evaluation.surfaces import SurfacePair
 from levelseg.imaging import Grid
 from levelseg.imaging.grid import joint_box
@@ -41,17 +41,17 @@ def score_masks(prediction: np.ndarray, truth: np.ndarray, grid: Grid, scheme: L
 
 def score_region(prediction: np.ndarray, truth: np.ndarray, grid: Grid, tolerance_mm: float) -> Scores:
     """Two empty masks have overlaps of 1, and one empty mask has 0. Neither has distances."""
-    overlap = _overlap(prediction, truth, grid)
-    dice, predicted, true = overlap["dice"], overlap["predicted_ml"], overlap["true_ml"]
+    volumes = _overlap(prediction, truth, grid)
+    dice, predicted, true = volumes["dice"], volumes["predicted_ml"], volumes["true_ml"]
     pair = SurfacePair(prediction, truth, grid.spacing_mm.tolist()) if predicted and true else None
     return {
         "dice": dice,
-        "iou": dice / (2 - dice),
+        "iou": iou_of(dice),
         "surface_dice": pair.dice(tolerance_mm) if pair else dice,
         "hd95_mm": pair.hausdorff_mm(95) if pair else None,
         "mean_distance_mm": pair.mean_distance_mm() if pair else None,
         "volume_error_ml": predicted - true,
-        **overlap,
+        **volumes,
     }
 
 
@@ -74,6 +74,5 @@ def _masks(prediction: np.ndarray, truth: np.ndarray, values: Sequence[int]) -> 
 
 
 def _overlap(prediction: np.ndarray, truth: np.ndarray, grid: Grid) -> dict[str, float]:
-    shared, predicted, true = (int(np.count_nonzero(mask)) for mask in (prediction & truth, prediction, truth))
-    volumes = {"true_ml": true * grid.voxel_ml, "predicted_ml": predicted * grid.voxel_ml}
-    return {"dice": dice_of_counts(shared, predicted, true), **volumes}
+    dice, predicted, true = overlap(prediction, truth)
+    return {"dice": dice, "true_ml": true * grid.voxel_ml, "predicted_ml": predicted * grid.voxel_ml}

@@ -7,7 +7,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from levelseg.errors import InputError, LevelsegError, UsageError, require_count, require_path
+import numpy as np
+
+from levelseg.errors import InputError, UsageError, require_count, require_path
 from levelseg.evaluation.frames import CALLED_FROM, ORIGIN_FILE
 from levelseg.files import digest, exclusive, file_digest, read_json, require_own_csv, stream_csv, write_json
 from levelseg.frames.events import find_events
@@ -17,10 +19,11 @@ from levelseg.frames.page import outlined, write_frames_page
 from levelseg.frames.segmenter import FrameSegmenter, Prepared
 from levelseg.inference.batch import failure
 from levelseg.inference.outputs import Origin, write_with_receipt
+from levelseg.inference.results import tell_totals
 from levelseg.inference.segmentation import Segmentation
 from levelseg.receipts import FOLDER, is_uncorrected
 from levelseg.reports.page import require_replaceable
-from levelseg.terminal import Progress, count, say
+from levelseg.terminal import Progress, count
 from levelseg.threads import map_in_threads
 
 COLUMNS = (
@@ -48,15 +51,14 @@ class FrameBatch:
         inputs: FrameInputs,
         output_dir: Path | str | None,
         settings: Any,
-        frames_at_a_time: int | None,
+        frames_at_a_time: int,
         event_gap_frames: int,
         pictures: bool,
     ) -> None:
-        require_count("frames_at_a_time", frames_at_a_time, optional=True)
+        require_count("frames_at_a_time", frames_at_a_time)
         require_count("event_gap_frames", event_gap_frames, least=0)
         self.segmenter, self.inputs, self._output_dir, self.settings = segmenter, inputs, output_dir, settings
-        self.batch_size = frames_at_a_time or (8 if segmenter.devices[0].type == "cpu" else 64)
-        self.event_gap_frames, self.pictures = event_gap_frames, pictures
+        self.batch_size, self.event_gap_frames, self.pictures = frames_at_a_time, event_gap_frames, pictures
 
     def run(self) -> None:
         self.folder, path = require_path("output_dir", self._output_dir), self.inputs.path
@@ -118,7 +120,7 @@ class FrameBatch:
 
     def _write(self, each: Input, frame: Prepared, mask: Segmentation) -> Row:
         """Only a frame that is called positive, or in which something was drawn, has a mask file."""
-        output, pixels = self.folder / each.output, int(mask.array.sum())
+        output, pixels = self.folder / each.output, int(np.count_nonzero(mask.array))
         row: Row = {"status": "done", "output": each.output, "probability": mask.frame_probability, "lesion_px": pixels}
         row |= {"mode": mask.mode, "training_case": mask.is_training_case}
         existing = file_digest(output) if output.exists() else None
@@ -141,8 +143,4 @@ class FrameBatch:
         stream_csv(self.folder / "results.csv", journal.rows(), COLUMNS)
         stream_csv(self.folder / "events.csv", (event.as_row() for event in events), EVENT_COLUMNS)
         write_frames_page(page := self.folder / "report.html", events, timelines, failed)
-        totals = ", ".join(f"{number} {status}" for status, number in statuses.items())
-        say(f"{totals}; {count(len(events), 'event')}: {page}")
-        if failed:
-            first = f"{failed[0]['input']}: {failed[0]['cause']}"
-            raise LevelsegError(f"{len(failed)} of {count(statuses.total(), 'input')} failed, beginning with {first}")
+        tell_totals(statuses, failed, [count(len(events), "event")], page)

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
 from levelseg.data import Case, FoldsByName
+from levelseg.data.twins import find_twins
 from levelseg.errors import InputError, UsageError
-from levelseg.frames.twins import find_twins
 from levelseg.imaging import read_labels
 from levelseg.labels import LabelScheme
 from levelseg.threads import map_in_threads

@@ -12,6 +12,7 @@ from levelseg.data import names
 from levelseg.data.folders import walk_folders
 from levelseg.data.lists import CaseList, is_list
 from levelseg.errors import InputError, UsageError, require_path
+from levelseg.files import file_stamp
 from levelseg.imaging import Source, frames, open_source
 from levelseg.imaging.reading import blaming, split_suffix
 from levelseg.terminal import count, say
@@ -95,10 +96,9 @@ def _stem(name: PurePosixPath, stems: Counter[str]) -> str:
 
 def _stamp(file: Path) -> str:
     try:
-        status = file.stat()
+        return file_stamp(file)
     except OSError:  # Opening it will say why.
         return ""
-    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
 def _picture(file: Path, name: PurePosixPath, stems: Counter[str]) -> Input:

@@ -1,5 +1,6 @@
 """A trained run, ready to segment frames."""
 
+import copy
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -12,6 +13,8 @@ from levelseg.frames.skipping import RECORD_KEY, SKIPPED
 from levelseg.imaging.reading import Readable, Volume
 from levelseg.inference.segmentation import Segmentation
 from levelseg.inference.segmenter import Segmenter, unwrapping
+from levelseg.networks.albunet import AlbuNet, Cascade
+from levelseg.networks.layout import fix_weights, use_fast_layout
 
 Prepared = dict[str, Any]
 
@@ -37,6 +40,14 @@ class FrameSegmenter(Segmenter):
         with self._replicas.take() as replica:
             scores = replica.batch(torch.from_numpy(np.stack([frame["image"] for frame in frames]))).cpu()
         return [self._segmentation(frame, own) for frame, own in zip(frames, scores, strict=True)]
+
+    def _network_to_run(self) -> torch.nn.Module:
+        """In a user's own network, a norm may not follow the convolution that it is declared after."""
+        network = copy.deepcopy(self.network)
+        if type(network) in (AlbuNet, Cascade):
+            fix_weights(network)
+        use_fast_layout(network, self.devices[0])
+        return network
 
     @cached_property
     def _trained_on(self) -> set[str]:

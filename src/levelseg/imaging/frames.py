@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
 from levelseg.errors import InputError
 from levelseg.imaging.grid import Grid
 from levelseg.imaging.source import Source
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp")
+FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP")
 MAX_PIXELS = 2**25
 # Added to a frame's name, this stands for its empty mask. There is no such file.
 NORMAL = ".normal"
@@ -82,12 +83,18 @@ def stored_file(path: Path) -> Path:
 
 
 def open_frame(path: Path) -> Frame:
-    with Image.open(file := stored_file(path)) as image:
+    with Image.open(file := stored_file(path), formats=FORMATS) as image:
         if image.width * image.height > MAX_PIXELS:
             raise InputError(file, f"must have at most {MAX_PIXELS:,} pixels, but has {image.width}×{image.height}")
         if image.format != "MPO" and getattr(image, "n_frames", 1) > 1:  # A camera's JPEG may hold a preview too.
             raise InputError(file, "must be one frame, but holds several; save each by itself")
         return (Frame if file == path else NormalMask)(ImageOps.exif_transpose(image), file)
+
+
+def is_turned(path: Path) -> bool:
+    """Whether EXIF has the frame shown otherwise than it is stored."""
+    with Image.open(path, formats=FORMATS) as image:
+        return image.getexif().get(ExifTags.Base.Orientation) in range(2, 9)
 
 
 def encode(mask: np.ndarray) -> bytes:

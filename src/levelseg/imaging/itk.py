@@ -15,6 +15,8 @@ from levelseg.imaging.source import Source, checked_grid, checked_shape
 
 # Each suffix, and the single-file suffix of its format.
 SUFFIXES = {".nrrd": ".nrrd", ".nhdr": ".nrrd", ".mha": ".mha", ".mhd": ".mha"}
+READERS = {".nrrd": "Nrrd", ".nhdr": "Nrrd", ".mha": "Meta", ".mhd": "Meta", ".nii": "Nifti", ".gz": "Nifti"}
+READERS |= {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".bmp": "BMP", ".tif": "TIFF", ".tiff": "TIFF"}
 
 MILLIMETRES_PER_UNIT = {"": 1.0, "mm": 1.0, "cm": 10.0, "m": 1000.0, "um": 0.001, "microns": 0.001}
 HEADER_BYTES = 2**16
@@ -24,15 +26,10 @@ class ItkFile(Source):
     """ITK makes up a spacing where the header has none, and passes over units, so both are read from the text."""
 
     def __init__(self, path: Path) -> None:
-        import SimpleITK
-
         self.path, self.mask_suffix = path, SUFFIXES[path.suffix.lower()]
         with path.open("rb") as stream:
             self._header = stream.read(HEADER_BYTES)
-        self._reader: Any = SimpleITK.ImageFileReader()
-        self._reader.SetImageIO("NrrdImageIO" if self.mask_suffix == ".nrrd" else "MetaImageIO")
-        self._reader.SetFileName(str(path))
-        self._reader.ReadImageInformation()
+        self._reader = read_header(path)
         components = self._reader.GetNumberOfComponents()
         shape = checked_shape(path, [*self._reader.GetSize(), *([components] if components > 1 else [])])
         self.grid = checked_grid(path, shape, self._affine())
@@ -53,9 +50,7 @@ class ItkFile(Source):
             raise InputError(self.path, f"must number its segments with whole numbers: {error}") from error
 
     def read(self) -> np.ndarray:
-        import SimpleITK
-
-        return SimpleITK.GetArrayFromImage(self._reader.Execute()).reshape(self.grid.shape[::-1]).T
+        return read_voxels(self._reader).reshape(self.grid.shape[::-1]).T
 
     def _affine(self) -> np.ndarray:
         if self._field("space directions|ElementSpacing|ElementSize") is None:
@@ -72,6 +67,25 @@ class ItkFile(Source):
     def _field(self, names: str) -> str | None:
         found = re.search(rf"^(?:{names}) *[:=] *(.*?)\s*$".encode(), self._header, re.MULTILINE)
         return found[1].decode(errors="surrogateescape") if found else None
+
+
+def read_header(path: Path) -> Any:
+    """The name decides the format, so that no content can choose a reader that leads to other files."""
+    import SimpleITK
+
+    reader = SimpleITK.ImageFileReader()
+    if (name := READERS.get(path.suffix.lower())) is None:
+        raise InputError(path, "is in a format that ITK and Slicer do not read; save it as PNG")
+    reader.SetImageIO(f"{name}ImageIO")
+    reader.SetFileName(str(path))
+    reader.ReadImageInformation()
+    return reader
+
+
+def read_voxels(reader: Any) -> np.ndarray:
+    import SimpleITK
+
+    return SimpleITK.GetArrayFromImage(reader.Execute())
 
 
 def encode_nrrd(mask: np.ndarray, grid: Grid) -> bytes:

@@ -85,7 +85,11 @@ def read_labels(image: Readable, scheme: LabelScheme, on: Source | None = None) 
     if on is not None:
         require_same_grid(source, on)
     array = source.read_mask() if isinstance(source, Frame) else to_classes(source, read_numbers(source), scheme)
-    return Volume(array, source) if on is None else Volume(from_ras(to_ras(array, source.grid), on.grid), on)
+    return Volume(array, source) if on is None else Volume(in_order_of(on, array, source), on)
+
+
+def in_order_of(scan: Source, array: np.ndarray, source: Source) -> np.ndarray:
+    return from_ras(to_ras(array, source.grid), scan.grid)
 
 
 def _open_kind(image: Readable, frames: bool) -> Source:

@@ -17,13 +17,12 @@ SCANS_A_DEVICE = 3
 class Replica:
     def __init__(self, network: nn.Module, inferer: Inferer, device: torch.device) -> None:
         self.network, self.inferer, self.device = network.to(device).eval(), inferer, device
-        self._in_use = threading.Lock()
+        self._in_use = threading.RLock()
 
     def __call__(self, image: Tensor) -> tuple[Tensor, str]:
         """The scores of one image, and how the inferer came by them."""
         with self._in_use:
-            scores = self.inferer(image[None].to(self.device), self.network)
-            return scores[0], getattr(self.inferer, "last_mode", "sweep")
+            return self.batch(image[None])[0], getattr(self.inferer, "last_mode", "sweep")
 
     def batch(self, images: Tensor) -> Tensor:
         with self._in_use:

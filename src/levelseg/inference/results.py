@@ -56,13 +56,9 @@ class Results:
             say("This shard has no input")
             return
         statuses = Counter(row["status"] for row in self._rows)
-        totals = [f"{number} {status}" for status, number in statuses.items()]
-        if flagged := sum(bool(row["flags"]) for row in self._rows):
-            totals.append(f"{flagged} flagged for review")
-        say(f"{', '.join(totals)}: {self.path}")
-        if failed := [row for row in self._rows if row["status"] == "failed"]:
-            first = f"{failed[0]['input']}: {failed[0]['cause']}"
-            raise LevelsegError(f"{len(failed)} of {count(len(self._rows), 'input')} failed, beginning with {first}")
+        flagged = sum(bool(row["flags"]) for row in self._rows)
+        failed = [row for row in self._rows if row["status"] == "failed"]
+        tell_totals(statuses, failed, [f"{flagged} flagged for review"] * bool(flagged), self.path)
         if statuses["ignored"] == len(self._rows):
             raise InputError(
                 inputs, f"holds no CT volume: {self._rows[0]['cause']}" if self._rows else "holds no CT volume"
@@ -84,6 +80,15 @@ class Results:
                 rows += [row for name, row in stored.items() if not self._is_outdated(name, row)]
                 write_csv(self.path, sorted(rows, key=lambda row: row["input"]))
         self._next_write = time.monotonic() + SECONDS_BETWEEN_WRITES
+
+
+def tell_totals(statuses: Counter[str], failed: Sequence[dict[str, Any]], others: Sequence[str], table: Path) -> None:
+    """Raises if any input failed."""
+    totals = [f"{number} {status}" for status, number in statuses.items()]
+    say(f"{', '.join([*totals, *others])}: {table}")
+    if failed:
+        first = f"{failed[0]['input']}: {failed[0]['cause']}"
+        raise LevelsegError(f"{len(failed)} of {count(statuses.total(), 'input')} failed, beginning with {first}")
 
 
 def _read_own(path: Path) -> dict[str, dict[str, str]]:

@@ -71,9 +71,12 @@ class Segmenter:
         """Loads the weights. That waits for the first use, since a bundle without any must still build."""
         run = Run.open(self._run_dir)
         load_weights(self.network, run.weights)
-        self._replicas = Replicas(self.network, self.inferer, self.devices)
+        self._replicas = Replicas(self._network_to_run(), self.inferer, self.devices)
         self._record = run.record()
         return run
+
+    def _network_to_run(self) -> nn.Module:
+        return self.network
 
     def describe_weights(self) -> list[Any]:
         """Changes whenever this run's weights do, or the weights or settings of another in the ensemble."""

@@ -79,15 +79,21 @@ class WindowInferer(Inferer):
         return functional.pad(images, [width for each in reversed(extra) for width in (0, each)], value=self.cval)
 
     def _blend(self, images: Tensor, window: Sequence[int], predict: Callable[[Tensor], Tensor]) -> Tensor:
-        settings: dict[str, Any] = {"overlap": self.window_overlap, "mode": self.mode, "cval": self.cval}
+        device = None
         while True:
             batch_size = self.sw_batch_size or (WINDOWS_ON_A_GPU if images.is_cuda else 1)
             try:
-                return torch.as_tensor(sliding_window_inference(images, window, batch_size, predict, **settings))
+                return self._sum_windows(images, window, batch_size, predict, device)
             except torch.OutOfMemoryError:
                 if batch_size > 1:
                     self.sw_batch_size = batch_size // 2
-                elif "device" not in settings:
-                    settings["device"] = "cpu"
+                elif device is None:
+                    device = "cpu"
                 else:
                     raise
+
+    def _sum_windows(
+        self, images: Tensor, window: Sequence[int], batch_size: int, predict: Callable, device: str | None
+    ) -> Tensor:
+        settings: dict[str, Any] = {"overlap": self.window_overlap, "mode": self.mode, "cval": self.cval}
+        return torch.as_tensor(sliding_window_inference(images, window, batch_size, predict, device=device, **settings))

@@ -5,6 +5,7 @@ from levelseg.networks.deep_supervision import DeepSupervision
 from levelseg.networks.encoder import Encoder
 from levelseg.networks.layout import use_fast_layout
 from levelseg.networks.localiser import Localiser
+from levelseg.networks.planned import PlannedUNet
 from levelseg.networks.prior import start_as_background
 from levelseg.networks.weights import load_weights, save_weights
 
@@ -14,6 +15,7 @@ __all__ = [
     "DeepSupervision",
     "Encoder",
     "Localiser",
+    "PlannedUNet",
     "load_weights",
     "save_weights",
     "start_as_background",

@@ -16,6 +16,8 @@ SE_PLACES = ("encoder", "decoder", "skips")
 SE_REDUCTION = 16
 # Gates begin nearly open, so that they do not halve what ImageNet's weights pass on. Most pixels are normal.
 OPEN_GATE_LOGIT, PIXEL_PRIOR_LOGIT = 3, -2
+# A few features of unit size would take thousands of steps to give logits that are sure.
+LAST_NORM_GAIN = 8
 
 
 class FrameNetwork(nn.Module):
@@ -46,6 +48,8 @@ class AlbuNet(FrameNetwork):
         squeeze: where there are squeeze-and-excitation blocks: any of "encoder", "decoder" and "skips".
         head_width: of the joint model's class head; None for no head.
         decoder_norm: whether the decoder has batch norm. The published one has none, and a narrow one stalls without.
+        upsample_first: whether a block doubles the size before its convolutions, as published. Doubling after them
+            takes a quarter of the work, and draws the logits at half the frame's size.
     """
 
     def __init__(
@@ -55,6 +59,7 @@ class AlbuNet(FrameNetwork):
         squeeze: Sequence[str] = (),
         head_width: int | None = None,
         decoder_norm: bool = False,
+        upsample_first: bool = True,
     ) -> None:
         super().__init__()
         for place in squeeze:
@@ -62,6 +67,7 @@ class AlbuNet(FrameNetwork):
         if len(decoder_widths) != len(PUBLISHED_DECODER):
             raise ValueError(f"decoder_widths must have {len(PUBLISHED_DECODER)} pairs, but is {decoder_widths}")
         self.encoder, outs = encoder, [last for _, last in decoder_widths]
+        self.upsample_first = upsample_first
         skips = [*reversed(encoder.widths), 0]
         ins = [skips[0], *(before + skip for before, skip in zip(outs, skips, strict=False))]
         self.blocks = nn.ModuleList(
@@ -70,6 +76,8 @@ class AlbuNet(FrameNetwork):
         )
         self.last = nn.Sequential(_convolution(outs[-1], outs[-1], decoder_norm), output := nn.Conv2d(outs[-1], 1, 1))
         nn.init.constant_(output.get_parameter("bias"), PIXEL_PRIOR_LOGIT)
+        if decoder_norm:
+            nn.init.constant_(self.last.get_parameter("0.1.weight"), LAST_NORM_GAIN)
         self.after_stages = _squeezes(encoder.widths, "encoder" in squeeze)
         self.on_skips = _squeezes(encoder.widths, "skips" in squeeze)
         self.after_blocks = _squeezes(outs, "decoder" in squeeze)
@@ -85,9 +93,11 @@ class AlbuNet(FrameNetwork):
         skips = [squeeze(each) for squeeze, each in zip(self.on_skips, features, strict=True)]
         drawn = functional.max_pool2d(features[-1], 2)
         for block, squeeze in zip(self.blocks, self.after_blocks, strict=True):
-            drawn = squeeze(block(functional.interpolate(drawn, scale_factor=2, mode="bilinear")))
+            drawn = squeeze(block(_doubled(drawn) if self.upsample_first else drawn))
+            drawn = self.last(drawn) if block is self.blocks[-1] else drawn
+            drawn = drawn if self.upsample_first else _doubled(drawn)
             drawn = torch.cat([drawn, skips.pop()], 1) if skips else drawn
-        return self.last(drawn)
+        return drawn
 
 
 class Cascade(FrameNetwork):
@@ -118,6 +128,10 @@ class ClassHead(nn.Module):
 def as_scores(pixels: Tensor, frames: Tensor | None) -> Tensor:
     frames = pixels.amax((1, 2, 3)) if frames is None else frames
     return torch.cat([pixels, frames.to(pixels.dtype).view(-1, 1, 1, 1).expand_as(pixels)], 1)
+
+
+def _doubled(features: Tensor) -> Tensor:
+    return functional.interpolate(features, scale_factor=2, mode="bilinear")
 
 
 def _convolution(channels_in: int, channels_out: int, norm: bool) -> nn.Module:

@@ -22,6 +22,9 @@ MOST_WORKERS = 8
 
 def share_among_cores(work: Callable[[Sequence[Item]], Result], items: Sequence[Item]) -> list[Result]:
     """Calls `work` on runs of the items at once, without gradients. The runs are the same in every call."""
+    if torch.get_num_threads() == 1:  # As in a worker, which may so share out its own part.
+        with torch.no_grad():
+            return [work(items)]
     workers, pool = _pool(torch.get_num_threads(), os.getpid())
     ends = sorted({len(items) * number // workers for number in range(workers + 1)})
     return list(pool.map(torch.no_grad()(work), [items[start:stop] for start, stop in itertools.pairwise(ends)]))

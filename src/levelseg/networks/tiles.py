@@ -17,8 +17,8 @@ Slab = tuple[int, range]
 TILE = 4
 # With infinity as the sixth. These lose fewer digits than the usual 0, ±1 and ±2.
 POINTS = torch.tensor([0, 0.625, -0.625, 1.5, -1.5], dtype=torch.float64)
-# So many tiles at a time stay in the cache.
-PIECE_TILES = 100
+# So many tiles at a time stay in the cache, in 2D and in 3D.
+PIECE_TILES = {2: 128, 3: 100}
 # Matrix products are much faster at multiples of this width.
 LANES = 8
 
@@ -70,7 +70,7 @@ class Room:
 def slabs_of(features: Tensor) -> list[Slab]:
     samples, length = (len(features), features.shape[2]) if features.ndim == 5 else (1, _rows(features))
     across = features.shape[3:].numel() // TILE ** (features.ndim - 3)
-    step = TILE * max(1, min(PIECE_TILES // across, math.ceil(length / TILE / 2)))
+    step = TILE * max(1, min(PIECE_TILES[features.ndim - 2] // across, math.ceil(length / TILE / 2)))
     return [
         (sample, range(x, min(length, x + step), TILE)) for sample in range(samples) for x in range(0, length, step)
     ]
@@ -107,7 +107,7 @@ def _places_in_images(row: int, thickness: int, rows: int, columns: int) -> tupl
 def _of_volumes(slabs: Sequence[Slab], room: Room, source: Tensor, *others: Tensor) -> Iterator[tuple[Tensor, ...]]:
     """The first axis is transformed before the blocks are cut, as their overlap would repeat that work."""
     channels, length, rows, columns = source.shape[1:]
-    step = TILE * max(1, PIECE_TILES * TILE // columns)
+    step = TILE * max(1, PIECE_TILES[3] * TILE // columns)
     places = _voxel_places(max(len(starts) for _, starts in slabs), rows, columns)
     voxels = source.new_zeros(1 + places.shape[3] * rows * 6 * columns, channels)
     for sample, starts in slabs:

@@ -29,7 +29,7 @@ class MergedUpBlock(UnetUpBlock):
         block = self.conv_block
         up, first = self.transp_conv.conv, block.conv1.conv
         if torch.is_grad_enabled() and SAVES_PRODUCTS.get():  # Winograd's gradients are faster than the merged ones.
-            return block(_upsampled_and_joined(inp, up.weight, skip))
+            return block(upsampled_and_joined(inp, up.weight, skip))
         is_thin = min(inp.shape[2:]) <= max(up.stride) + max(first.kernel_size)  # See `GuardedConv3d`.
         if is_thin or inp.shape[2:].numel() < LEAST_VOXELS_A_CHANNEL * inp.shape[1]:
             return super().forward(inp, skip)
@@ -43,9 +43,10 @@ class MergedUpBlock(UnetUpBlock):
         return block.lrelu(block.norm2(out))
 
 
-def _upsampled_and_joined(features: Tensor, kernel: Tensor, skip: Tensor) -> Tensor:
+def upsampled_and_joined(features: Tensor, kernel: Tensor, skip: Tensor, bias: Tensor | None = None) -> Tensor:
     """A transposed convolution whose kernel is its stride is one matrix product, with quicker gradients."""
     kernel = kernel.movedim(1, -1)
     cells = torch.tensordot(features.movedim(1, -1), kernel, 1).permute(0, 1, 4, 2, 5, 3, 6, 7)
+    cells = cells if bias is None else cells.add_(bias)
     skip = skip.movedim(1, -1)
     return torch.cat([cells, skip.reshape(*cells.shape[:-1], -1)], -1).reshape(*skip.shape[:-1], -1).movedim(-1, 1)

@@ -11,6 +11,8 @@ from levelseg.errors import InputError
 from levelseg.files import write_bytes
 from levelseg.imaging.grid import format_sizes
 
+USUAL_CURE = "use the recipe and labels that it was trained with"
+
 
 def save_tensors(content: Any, path: Path) -> None:
     buffer = io.BytesIO()  # Writing straight to a full disk, torch hides the cause.
@@ -38,13 +40,12 @@ def load_weights(network: nn.Module, path: Path) -> None:
     load_state(network, load_tensors(path), path)
 
 
-def load_state(network: nn.Module, state: dict[str, Any], path: Path) -> None:
+def load_state(network: nn.Module, state: dict[str, Any], path: Path, cure: str = USUAL_CURE) -> None:
     """Every tensor must be there, at its size. `path` is where they were read from."""
     wanted = network.state_dict()
     for name in [*wanted, *state]:
         stored, needed = (_describe(each.get(name)) for each in (state, wanted))
         if stored != needed:
-            cure = "use the recipe and labels that it was trained with"
             raise InputError(path, f"does not fit the network: {name} is {stored} there and {needed} here; {cure}")
     network.load_state_dict(state)
 

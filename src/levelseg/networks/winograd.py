@@ -21,7 +21,7 @@ from levelseg.networks.tiles import OF_KERNEL, OF_TILE, TILE, Room, Slab, pieces
 
 # Below these, the transforms cost more than they save. In 2D a batch's tiles count together.
 LEAST_CHANNELS, LEAST_TILES = 24, 100
-LEAST_CHANNELS_2D, LEAST_FIXED_TILES = 64, 24
+LEAST_CHANNELS_2D, LEAST_FIXED_TILES = 64, 16
 SAVES_PRODUCTS = ContextVar("saves_products", default=False)
 _FIXED_KERNELS = WeakTensorKeyDictionary()
 
@@ -49,7 +49,13 @@ class WinogradConvolutions(TorchFunctionMode):
 
 
 def _gains(
-    input: Tensor, weight: Tensor, bias: Any = None, stride: Any = 1, padding: Any = 0, dilation: Any = 1, groups: int = 1
+    input: Tensor,
+    weight: Tensor,
+    bias: Any = None,
+    stride: Any = 1,
+    padding: Any = 0,
+    dilation: Any = 1,
+    groups: int = 1,
 ) -> bool:
     ones = (1,) * (axes := weight.ndim - 2)
     is_plain = set(weight.shape[2:]) == {3} and stride == padding == dilation == ones and groups == 1

@@ -18,7 +18,7 @@ from levelseg.serving.recipe import Recipe, with_length
 from levelseg.serving.refusals import Refusal, require_only
 from levelseg.serving.retraining import Retraining
 from levelseg.serving.rounds import Rounds
-from levelseg.serving.studies import SUFFIXES, Studies
+from levelseg.serving.studies import Studies
 from levelseg.serving.turns import Turns
 
 # The most that a request may ask for. 0 leaves the length to the recipe.
@@ -50,7 +50,8 @@ class App(MONAILabelApp):
         self.ranking.close()
 
     def info(self) -> dict[str, Any]:
-        model = {"type": "segmentation", "labels": self.values, "dimension": 3, "description": self.description}
+        model = {"type": "segmentation", "labels": self.values, "description": self.description}
+        model["dimension"] = self.store.medium.dimension
         served = self.rounds.current
         trainer = {"description": self.description, "config": dict.fromkeys(LENGTHS, 0) | {"loss": self.losses}}
         return dict(super().info()) | {
@@ -71,7 +72,7 @@ class App(MONAILabelApp):
             if (model := self.rounds.current) is None:
                 raise Refusal("there is no model yet; save some labels, and train", HTTPStatus.CONFLICT)
             suffix = request.get("result_extension") or open_source(scan).mask_suffix
-            require_choice("result_extension", suffix, SUFFIXES)
+            require_choice("result_extension", suffix, self.store.medium.masks)
             require_choice("result_dtype", request.get("result_dtype", "uint8"), ["uint8"])
             content, findings = model.segment(scan, suffix)
         with tempfile.NamedTemporaryFile(suffix=suffix, delete=False) as file:  # The endpoint removes it.

@@ -1,26 +1,26 @@
 """From a label map that an annotator sends to the bundle's classes."""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from levelseg.errors import InputError, UsageError
-from levelseg.imaging import Source, open_source, read_labels
-from levelseg.imaging.classes import plain_name
+from levelseg.imaging import Source
+from levelseg.imaging.classes import plain_name, to_classes
+from levelseg.imaging.frames import Frame
 from levelseg.imaging.grid import bounding_box
-from levelseg.imaging.reading import read_numbers, require_same_grid
+from levelseg.imaging.reading import in_order_of, read_numbers, require_same_grid
 from levelseg.labels import LabelScheme
 from levelseg.serving.refusals import Refusal
 
 
-def read_correction(path: Path, scan: Source, scheme: LabelScheme, label_info: object) -> np.ndarray:
+def read_correction(source: Source, scan: Source, scheme: LabelScheme, label_info: object) -> np.ndarray:
     """Values are mapped by the names in the file, or else in `label_info`. With neither, they are the classes."""
-    source, label_map = open_source(path), {}
+    path, label_map = source.path, {}
     require_same_grid(source, scan)
+    array = source.read_mask() if isinstance(source, Frame) else read_numbers(source)
     if source.segment_names or label_info:
-        array = read_numbers(source)
         values = set(np.unique(np.rint(array[box])).tolist()) - {0} if (box := bounding_box(array)) else set()
         segments = source.segment_names or _names_of(label_info, values)
         classes = {plain_name(name): value for name, value in scheme.labels.items()}
@@ -33,7 +33,7 @@ def read_correction(path: Path, scan: Source, scheme: LabelScheme, label_info: o
             label_map[int(value)] = classes[plain_name(segments[value])]
         # Empty segments hold nothing, whatever they are called.
         label_map = dict.fromkeys(source.segment_names, 0) | label_map
-    return read_labels(source, replace(scheme, label_map=label_map), on=scan).array
+    return in_order_of(scan, to_classes(source, array, replace(scheme, label_map=label_map)), source)
 
 
 def as_stored(mask: np.ndarray, scheme: LabelScheme) -> np.ndarray:

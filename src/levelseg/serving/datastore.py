@@ -10,7 +10,8 @@ from typing import Any
 from monailabel.utils import sessions
 
 from levelseg.errors import InputError, require_choice
-from levelseg.files import digest
+from levelseg.files import digest, file_stamp
+from levelseg.imaging.frames import stored_file
 from levelseg.imaging.reading import split_suffix
 from levelseg.serving.refusals import Refusal
 from levelseg.serving.studies import Studies
@@ -48,8 +49,7 @@ class Datastore:
     def get_image_info(self, image_id: str) -> dict[str, Any]:
         """Slicer keeps what it has fetched under `name`, so that differs between any two scans."""
         scan = self._studies.scan(image_id)
-        status, title = scan.stat(), image_id.replace("/", "_")
-        stamp = digest([scan, status.st_size, status.st_mtime_ns])[:8]
+        title, stamp = image_id.replace("/", "_"), digest([scan, file_stamp(scan)])[:8]
         return {"name": f"{title}_{stamp}{split_suffix(scan.name)[1]}", "PatientID": title, "path": str(scan)}
 
     def update_image_info(self, image_id: str, info: Mapping[str, Any]) -> None:
@@ -64,7 +64,7 @@ class Datastore:
     def get_label_uri(self, label_id: str, label_tag: str) -> str:
         if label_tag != FINAL or (case := self._studies.contents().cases.get(label_id)) is None:
             raise Refusal(f"there is no label {label_tag!r} for {label_id!r}", HTTPStatus.NOT_FOUND)
-        return str(case.label)
+        return str(self._studies.label_file(case))
 
     def get_label_info(self, label_id: str, label_tag: str) -> dict[str, Any]:
         return dict(_described(Path(self.get_label_uri(label_id, label_tag)))["info"])
@@ -108,4 +108,5 @@ def consumed(upload: Path | None) -> Iterator[None]:
 
 
 def _described(file: Path) -> dict[str, Any]:
-    return {"ext": split_suffix(file.name)[1], "info": {"name": file.name, "ts": int(file.stat().st_mtime)}}
+    changed = int(stored_file(file).stat().st_mtime)
+    return {"ext": split_suffix(file.name)[1] or ".png", "info": {"name": file.name, "ts": changed}}

@@ -12,7 +12,6 @@ from levelseg.serving.refusals import Refusal, require_only
 
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 HOST = re.compile(r"(?:\[(.+)\]|([^:]+))(?::\d+)?")
-UPLOAD_SUFFIXES = (".nii.gz", ".nii", ".nrrd")
 MAX_UPLOAD_BYTES, MAX_OTHER_BYTES, MAX_NRRD_HEADER_BYTES = 2**32, 2**20, 2**16
 SESSION_ID = re.compile(r"[0-9a-f-]{36}")
 
@@ -47,10 +46,10 @@ def check_session_id(session_id: str) -> None:
         raise Refusal(f"there is no session {session_id!r}", HTTPStatus.NOT_FOUND)
 
 
-def checked_name(name: str | None, content: IO[bytes]) -> str:
+def checked_name(name: str | None, content: IO[bytes], suffixes: Collection[str]) -> str:
     """A name of ours for an upload that is one whole file. A NRRD header, or DICOM, could lead to other files."""
-    if (suffix := split_suffix(name or "")[1]) not in UPLOAD_SUFFIXES:
-        raise Refusal(f"an upload's name must end in one of {', '.join(UPLOAD_SUFFIXES)}, but is {name!r}")
+    if (suffix := split_suffix(name or "")[1]) not in suffixes:
+        raise Refusal(f"an upload's name must end in one of {', '.join(suffixes)}, but is {name!r}")
     start = content.read(MAX_NRRD_HEADER_BYTES)
     content.seek(0)
     if start[:PREFIX_BYTES].endswith(b"DICM"):

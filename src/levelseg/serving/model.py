@@ -7,12 +7,12 @@ from typing import Any
 
 import levelseg
 from levelseg.config.bundles import read_config
-from levelseg.files import digest, read_json, write_bytes, write_json
+from levelseg.files import digest, file_stamp, read_json, write_bytes, write_json
 from levelseg.imaging import open_source, read_labels
-from levelseg.imaging.writing import encode_mask
 from levelseg.inference import Segmenter
 from levelseg.inference.segmentation import Segmentation
 from levelseg.runs import Run
+from levelseg.serving.media import medium_of
 
 Findings = dict[str, Any]
 
@@ -24,18 +24,19 @@ class Model:
         self.run, self.segmenter = run, Segmenter.load(run.root, **overrides)
         settings = [read_config(run.inference_config), overrides, self.segmenter.devices, levelseg.__version__]
         self._cache = caches / digest([self.segmenter.describe_weights(), settings])[:16]
+        self._medium, self._suffix = medium_of(self.segmenter.label_scheme), self.segmenter.label_scheme.mask_suffix
         self._known: dict[Path, Findings] = {}
 
     def segment(self, scan: Path, suffix: str) -> tuple[bytes, Findings]:
         """The content of the mask's file."""
         if (
             "uncertainty" in (findings := self.findings(scan) or {})
-            and (cached := self._entry(scan, ".nii.gz")).exists()
+            and (cached := self._entry(scan, self._suffix)).exists()
         ):
             source, scheme = open_source(scan), replace(self.segmenter.label_scheme, label_map={})
-            return encode_mask(read_labels(cached, scheme, on=source).array, source, scheme, suffix), findings
+            return self._medium.encode(read_labels(cached, scheme, on=source).array, source, suffix), findings
         mask = self.segmenter(scan)
-        return mask.encode(suffix), _findings_of(mask)
+        return self._medium.encode(mask.array, mask.source, suffix), _findings_of(mask)
 
     def findings(self, scan: Path) -> Findings | None:
         entry = self._entry(scan, ".json")
@@ -44,7 +45,7 @@ class Model:
         return self._known.get(entry)
 
     def score(self, scan: Path) -> None:
-        entry, mask_file = self._entry(scan, ".json"), self._entry(scan, ".nii.gz")
+        entry, mask_file = self._entry(scan, ".json"), self._entry(scan, self._suffix)
         mask = self.segmenter(scan)
         write_bytes(mask_file, mask.encode(mask_file.name))
         write_json(entry, _findings_of(mask))
@@ -54,14 +55,14 @@ class Model:
         self._known[self._entry(scan, ".json")] = {"usable": is_usable}
 
     def drop_other_masks(self) -> None:
-        for mask in self._cache.parent.glob("*/*.nii.gz"):
+        for mask in self._cache.parent.glob(f"*/*{self._suffix}"):
             if mask.parent != self._cache:
                 mask.unlink(missing_ok=True)
 
     def _entry(self, scan: Path, suffix: str) -> Path:
-        status = scan.stat()
-        return self._cache / (digest([scan, status.st_size, status.st_mtime_ns, status.st_ctime_ns])[:32] + suffix)
+        return self._cache / (digest([scan, file_stamp(scan)])[:32] + suffix)
 
 
 def _findings_of(mask: Segmentation) -> Findings:
-    return {"uncertainty": mask.uncertainty, "flags": mask.flags, "volumes_ml": mask.volumes_ml}
+    found = {"uncertainty": mask.uncertainty, "flags": mask.flags, "volumes_ml": mask.volumes_ml}
+    return found if mask.frame_probability is None else found | {"probability": mask.frame_probability}

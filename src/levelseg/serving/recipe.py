@@ -7,13 +7,12 @@ from pathlib import Path
 from typing import Any, Self
 
 from levelseg.config.bundles import packaged_bundles, read_config, training_files
-from levelseg.config.references import PATH_KEYS, SEPARATOR
+from levelseg.config.references import PATH_KEYS, SEPARATOR, THIS_MACHINE
 from levelseg.config.workflow import open_config
 from levelseg.errors import UsageError
 from levelseg.files import file_digest
 from levelseg.runs import Run
 
-THIS_MACHINE = {"device": "auto", "num_workers": None, "compile": "auto"}
 SET_BY_THE_SERVER = (*PATH_KEYS, "fold", "distributed")
 
 

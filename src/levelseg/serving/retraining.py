@@ -17,6 +17,7 @@ import yaml
 from levelseg.data import Case, names
 from levelseg.errors import LevelsegError, Problems, explain, one_line
 from levelseg.files import digest, file_digest, write_bytes, write_json, write_text
+from levelseg.imaging.frames import stored_file
 from levelseg.imaging.reading import split_suffix
 from levelseg.runs import Run
 from levelseg.serving.holding_out import choose_fold, unseen_in
@@ -87,10 +88,9 @@ class Retraining:
         """What Slicer's bars show. It takes `total_time` for the sign that training has ended."""
         if self.is_running:
             return _progress(Run(self._folder / "run")) if self._folder else _progress(None)
-        accepted = [(run, verdict) for run, verdict in self._rounds.verdicts() if verdict["took_over"]]
-        if not accepted:
+        if not (accepted := self._rounds.last_accepted()):
             return {}
-        run, verdict = accepted[-1]
+        run, verdict = accepted
         return _progress(run) | {"best_metric": verdict["dice"] or 0, "total_time": self._task.get("took", "unknown")}
 
     def _snapshot(self) -> dict[Case, int]:
@@ -135,7 +135,7 @@ class Retraining:
             {"case": case.name, "image": str(case.image), "label": str(case.label), "group": case.group, "fold": number}
             for case, number in folds.items()
         ]
-        stamps = [[file.stat().st_mtime_ns for file in (case.image, case.label)] for case in folds]
+        stamps = [[stored_file(file).stat().st_mtime_ns for file in (case.image, case.label)] for case in folds]
         recipes = [file_digest(file) for file in self._recipe.files]
         self._folder = folder = self._work / digest([rows, stamps, config, recipes, served and served.root])[:16]
         for abandoned in set(self._work.glob("*")) - {folder}:

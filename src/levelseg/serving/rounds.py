@@ -25,9 +25,8 @@ class Rounds:
 
     def __init__(self, studies: Studies, recipe: Recipe) -> None:
         self._studies, self._recipe, self.folder = studies, recipe, studies.root / "models"
-        accepted = [run for run, verdict in self.verdicts() if verdict["took_over"]]
         self.current: Model | None = None
-        if run := accepted[-1] if accepted else recipe.run:
+        if run := accepted[0] if (accepted := self.last_accepted()) else recipe.run:
             self._serve(run)
             load_weights(recipe.value("network_def"), run.weights)  # Or else every round would fail.
 
@@ -40,6 +39,9 @@ class Rounds:
         found = [(Run(file.parent), read_json(file)) for file in self.folder.glob(f"round_*/{VERDICT}")]
         own = [each for each in found if each[1]["origin"] == self._recipe.origin]
         return sorted(own, key=lambda each: each[1]["round"])
+
+    def last_accepted(self) -> tuple[Run, dict[str, Any]] | None:
+        return next((each for each in reversed(self.verdicts()) if each[1]["took_over"]), None)
 
     def folds_so_far(self) -> list[int | str]:
         """Those that were held out, the latest first."""
@@ -80,13 +82,13 @@ class Rounds:
 
 
 def _mean_dice(model: Model, cases: Sequence[Case], check: Callable[[], None]) -> float:
-    """Over cases and regions, on each scan's own grid."""
-    scores = []
+    """Over cases and regions, on each scan's own grid. Lesion frames count as much as all the normal ones."""
+    scores: dict[bool, list[float]] = {False: [], True: []}
     for case in cases:
         check()
         mask = model.segmenter(case.image)
         truth = read_labels(case.label, mask.label_scheme, on=mask.source).array
         for values in mask.label_scheme.region_values.values():
             is_in = np.isin(np.arange(len(mask.label_scheme.names)), values)
-            scores.append(dice(is_in[mask.array], is_in[truth]))
-    return statistics.fmean(scores)
+            scores[mask.label_scheme.frames and bool(truth.any())].append(dice(is_in[mask.array], is_in[truth]))
+    return statistics.fmean(statistics.fmean(kind) for kind in scores.values() if kind)

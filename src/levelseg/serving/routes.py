@@ -29,6 +29,7 @@ def build_server(app: App, hosts: Collection[str]) -> Asgi:
     """MONAI Label's other routers fetch from the web, take paths, or hand out weights and logs."""
     silent = dict.fromkeys(("tracing", "metrics", "logs", "auto_configure"), False)  # Requests hold patients' ids.
     api = FastAPI(openapi_url=None, telemetry=silent, exception_handlers={LevelsegError: _answer, OSError: _answer})
+    api.state.uploads = app.store.medium.uploads
     kept = {(method, f"/datastore{path}") for method, paths in DATASTORE_ROUTES.items() for path in paths}
     stored = APIRouter(routes=[route for route in datastore.router.routes if (*route.methods, route.path) in kept])
 
@@ -62,7 +63,7 @@ async def _check_form(request: Request, files: Collection[str], params: Collecti
     if len(uploads) > 1 or any(field not in files for field, _ in uploads):
         raise Refusal(f"this request takes at most one file, as {' or '.join(files)}")
     for _, upload in uploads:
-        upload.filename = guards.checked_name(upload.filename, upload.file)
+        upload.filename = guards.checked_name(upload.filename, upload.file, request.app.state.uploads)
     return len(uploads)
 
 

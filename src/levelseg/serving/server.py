@@ -32,8 +32,6 @@ def serve(recipe: Recipe, folder: Path, listener: socket.socket, other_names: Se
     if settings.MONAI_LABEL_AUTH_ENABLE:
         raise UsageError("MONAI_LABEL_AUTH_ENABLE is set, but this server has no login; put one in front of it")
     studies = Studies(folder, recipe.value("label_scheme"))
-    if studies.scheme.frames:
-        raise UsageError(f"{recipe.bundle}: is for frames, and the server takes only CT scans")
     with _own_temporary_folder(studies), closing(App(recipe, studies)) as app:
         apps[settings.MONAI_LABEL_APP_DIR + settings.MONAI_LABEL_STUDIES] = app  # Where the endpoints look for it.
         logging.getLogger("monailabel").setLevel(logging.WARNING)
@@ -69,7 +67,7 @@ def _announce(app: App, listener: socket.socket) -> None:
     for problem in contents.problems:
         say(f"Training cannot start until this is mended: {problem}")
     if passed := contents.passed_over:
-        rule = "a served scan is one NIfTI, NRRD or MetaImage file in the folder, with a name of its own"
+        rule = f"a served scan is one file in the folder ({', '.join(app.store.medium.served)}), with a name of its own"
         say(f"Passing over {count(len(passed), 'scan')}, such as {passed[0]}: {rule}")
     if not ipaddress.ip_address(address).is_loopback:
         say("Anyone who can reach this port can read the scans and save labels: the server has no login")

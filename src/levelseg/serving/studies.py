@@ -14,16 +14,15 @@ from levelseg.data import Case, names
 from levelseg.data.folders import saved_labels
 from levelseg.data.lists import find_cases, list_for
 from levelseg.errors import InputError
-from levelseg.files import atomic, file_digest, write_bytes
-from levelseg.imaging import Grid, open_source, read_scan
+from levelseg.files import atomic, file_digest, file_stamp, write_bytes
+from levelseg.imaging import Grid, frames, open_source, read_labels, read_scan
 from levelseg.imaging.reading import split_suffix
 from levelseg.imaging.writing import encode_mask
 from levelseg.labels import LabelScheme
 from levelseg.serving.corrections import as_stored, read_correction
+from levelseg.serving.media import medium_of
 from levelseg.serving.refusals import Refusal
 
-# Slicer fetches a scan as one file.
-SUFFIXES = (".nii.gz", ".nii", ".nrrd", ".mha")
 # Others may copy scans into the folder at any time.
 LISTING_SECONDS = 3
 MAX_ID_BYTES = 200
@@ -48,7 +47,7 @@ class Studies:
     """It is read as `levelseg train` reads it. The server adds files, and replaces only those under labels/final."""
 
     def __init__(self, root: Path, scheme: LabelScheme) -> None:
-        self.root, self.scheme = root.resolve(), scheme
+        self.root, self.scheme, self.medium = root.resolve(), scheme, medium_of(scheme)
         self.private = self.root / ".levelseg" / "server"
         self.lock = threading.RLock()
         self._listed: tuple[float, Contents] | None = None
@@ -71,7 +70,7 @@ class Studies:
 
     def add_scan(self, image_id: str, upload: Path) -> None:
         """The same scan may be sent again under the same id. Another of that name is refused."""
-        target, scan = self._place_for(image_id, split_suffix(upload.name)[1]), read_scan(upload)
+        target, scan = self._place_for(image_id, split_suffix(upload.name)[1]), read_scan(upload, self.scheme.frames)
         with self.lock:
             alike = {name: path for name, path in self.contents(fresh=True).scans.items() if _lies_on(path, scan.grid)}
             if same := [name for name, path in alike.items() if fingerprint(path) == scan.fingerprint]:
@@ -94,7 +93,8 @@ class Studies:
             cause = f"this label fits both {image_id!r} and {other!r}, which was first sent under that name"
             raise Refusal(f"{cause}; save it as {other!r}, or restart the server", HTTPStatus.CONFLICT)
         scan = open_source(self.scan(image_id))
-        mask = as_stored(read_correction(upload, scan, self.scheme, label_info), self.scheme)
+        sent = self.medium.open_label(upload, scan)
+        mask = as_stored(read_correction(sent, scan, self.scheme, label_info), self.scheme)
         with self.lock:
             new = self.root.joinpath(*names.SAVED, image_id + scan.mask_suffix)
             target = next(iter(saved_labels(self.root, scan.path)), new)
@@ -103,6 +103,14 @@ class Studies:
                 self._keep(image_id, target)
             write_bytes(target, content)
             self._listed = None
+
+    def label_file(self, case: Case) -> Path:
+        """A frame that is known to be normal has none of its own."""
+        if case.label.suffix != frames.NORMAL:
+            return case.label
+        mask = read_labels(case.label, self.scheme).array
+        write_bytes(file := self.private / "normal" / "{}x{}.png".format(*mask.shape), frames.encode(mask))
+        return file
 
     def _keep(self, image_id: str, label: Path) -> None:
         saved = datetime.fromtimestamp(label.stat().st_mtime, UTC)
@@ -120,7 +128,7 @@ class Studies:
 
     def _case_names(self) -> set[str]:
         """With those of label maps that have lost their scan, which a new one must not inherit."""
-        listing = find_cases(self.root)
+        listing = find_cases(self.root, self.scheme.frames)
         paths = [
             *listing.unlabelled,
             *(case.image for case in listing.cases),
@@ -130,12 +138,12 @@ class Studies:
         return {form.casefold() for name in found for form in (name, names.without_channel(name), f"{name}_0000")}
 
     def _list(self) -> Contents:
-        listing = find_cases(self.root)
+        listing = find_cases(self.root, self.scheme.frames)
         found = sorted([*listing.unlabelled, *(case.image for case in listing.cases)])
         ids = {
             scan: names.without_suffix(scan.relative_to(self.root))
             for scan in found
-            if scan.is_relative_to(self.root) and split_suffix(scan.name)[1] in SUFFIXES and scan.is_file()
+            if scan.is_relative_to(self.root) and split_suffix(scan.name)[1] in self.medium.served and scan.is_file()
         }
         # Two scans of one case could not be told apart once they had labels.
         keys = ids if list_for(self.root) else {scan: names.case_name(scan.relative_to(self.root)) for scan in ids}
@@ -147,12 +155,12 @@ class Studies:
 
 
 def fingerprint(scan: Path) -> str:
-    return _fingerprint(scan, scan.stat().st_ctime_ns)
+    return _fingerprint(scan, file_stamp(scan))
 
 
 @cache
-def _fingerprint(scan: Path, changed_ns: int) -> str:
-    return read_scan(scan).fingerprint
+def _fingerprint(scan: Path, stamp: str) -> str:
+    return read_scan(scan, frames=split_suffix(scan.name)[1] in frames.SUFFIXES).fingerprint
 
 
 def _lies_on(scan: Path, grid: Grid) -> bool:

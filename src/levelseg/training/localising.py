@@ -34,6 +34,8 @@ MAX_COMPARED_CASES = 20
 # One case's Dice moves by a few hundredths whenever the windows move at all, so the close limit is on the mean.
 MEAN_DICE_TOLERANCE = 0.005
 CASE_DICE_TOLERANCE = 0.1
+# Against the sweep's own masks, every change counts as a loss, also one for the better.
+DISAGREEMENT = 0.02
 LEAST_SHARE_OF_MEDIAN = 0.6
 DISPLACED_COPIES = 3
 FOUND_SHARE = 0.1
@@ -72,10 +74,10 @@ class LocaliserTraining(Shortcut):
         self._limits: Approval | None = None
         inferer.approval = None  # The bundle may be another run, with a localiser of its own.
 
-    def fit(self, cases: Sequence[PreparedCase], budget_seconds: float | None) -> None:
-        """It hurries through its schedule rather than eat a run's budget."""
+    def fit(self, cases: Sequence[PreparedCase], budget_seconds: float | None) -> Approval | None:
+        """It hurries through its schedule rather than eat a run's budget. Gives its limits, which are untested."""
         if not self.steps:
-            return
+            return None
         pooled = [PooledCase(case, self.inferer.localiser) for case in cases[:: -(-len(cases) // MAX_CASES)]]
         self.patches.cases = pooled
         schedule, started = Schedule(self.steps, self.steps, 1), time.monotonic()
@@ -91,6 +93,7 @@ class LocaliserTraining(Shortcut):
         self._limits = Approval(
             least_voxels, statistics.median_high(count_organs(case.label()) for case in pooled), fitted_windows=False
         )
+        return self._limits
 
     def store(self, run: RunFolder) -> None:
         """The run does not use it until `approve` has passed it."""
@@ -108,15 +111,21 @@ class LocaliserTraining(Shortcut):
         """Tests the stored localiser beside the weights that the run kept."""
         if limits := run.record()["localiser_limits"]:
             load_weights(network, run.weights)
-            approval = self._test(Approval(**limits), network.eval(), cases, held_out)
+            approval = self.test(Approval(**limits), network.eval(), cases, held_out)
             run.update_record(localiser=approval and asdict(approval))
 
-    def _test(
-        self, limits: Approval, network: nn.Module, cases: Sequence[PreparedCase], held_out: bool
+    def test(
+        self,
+        limits: Approval,
+        network: nn.Module,
+        cases: Sequence[PreparedCase],
+        held_out: bool,
+        labels_are_its_own: bool = False,
     ) -> Approval | None:
         """It must box every labelled component, wherever it does not hand over to the sweep of its own accord.
 
         Locating must then score as well as the sweep: with windows shaped to the box, or else with whole ones.
+        Where the labels are the network's own, it must agree with the sweep instead.
         """
         trusted = 0
         for name, image, label in self._examples(cases, held_out):
@@ -133,11 +142,13 @@ class LocaliserTraining(Shortcut):
             return None
         candidates = [replace(limits, fitted_windows=True), limits]
         losses = [
-            self._dice_lost(candidates, network, *example[1:])
+            self._dice_lost(candidates, network, *example[1:], labels_are_its_own)
             for example in self._examples(cases[:MAX_COMPARED_CASES], held_out, 1)
         ]
         for index, candidate in enumerate(candidates):
-            if _is_harmless([loss[index] for loss in losses]):
+            if _is_harmless(
+                [loss[index] for loss in losses], DISAGREEMENT if labels_are_its_own else MEAN_DICE_TOLERANCE
+            ):
                 return candidate
         say("Locating scored below the sweep on the test cases, so this run will sweep whole scans")
         return None
@@ -159,18 +170,20 @@ class LocaliserTraining(Shortcut):
         return ""
 
     def _dice_lost(
-        self, candidates: Sequence[Approval], network: nn.Module, image: Tensor, label: np.ndarray
+        self, candidates: Sequence[Approval], network: nn.Module, image: Tensor, label: np.ndarray, is_own: bool
     ) -> list[Losses]:
         """For each candidate, what each label that is present loses against the sweep."""
 
-        def scores(inferer: Inferer) -> dict[int, float]:
-            classes = _classes(inferer, image, network)
+        def scores(classes: np.ndarray) -> dict[int, float]:
             return {value: dice(classes == value, label == value) for value in np.unique(label[label > 0]).tolist()}
 
-        swept, losses = scores(self.inferer.sweep), []
+        swept_classes = _classes(self.inferer.sweep, image, network)
+        label = swept_classes if is_own else label
+        swept, losses = scores(swept_classes), []
         for candidate in candidates:
             self.inferer.approval, self.inferer.mode = candidate, "auto"
-            losses.append({value: swept[value] - score for value, score in scores(self.inferer).items()})
+            located = scores(_classes(self.inferer, image, network))
+            losses.append({value: swept[value] - score for value, score in located.items()})
         return losses
 
     def _examples(
@@ -193,11 +206,11 @@ def _classes(inferer: Inferer, image: Tensor, network: nn.Module) -> np.ndarray:
     return inferer(image, network)[0].max(0).indices.cpu().numpy()
 
 
-def _is_harmless(cases: Sequence[Losses]) -> bool:
+def _is_harmless(cases: Sequence[Losses], tolerance: float) -> bool:
     by_label = [
         [case[value] for case in cases if value in case] for value in {value for case in cases for value in case}
     ]
-    return all(statistics.fmean(each) <= MEAN_DICE_TOLERANCE and max(each) <= CASE_DICE_TOLERANCE for each in by_label)
+    return all(statistics.fmean(each) <= tolerance and max(each) <= CASE_DICE_TOLERANCE for each in by_label)
 
 
 def _covers(boxes: list[Box], label: np.ndarray) -> bool:

@@ -48,17 +48,20 @@ class RunFolder(Run):
         fitted = {}
         if snapshot.config["time_budget"] is not None:
             fitted = {"time_budget": None, "max_steps": schedule.steps, "val_interval": schedule.val_interval}
-        versions = {"python": platform.python_version()} | {name: metadata.version(name) for name in LIBRARIES}
         asked = {key: snapshot.config[key] for key in fitted}
-        record = {"finished": False, "schedule": asdict(schedule), "asked": asked, "versions": versions}
-        write_json(self.record_file, record | facts)  # First, since it marks the folder as ours.
+        record = {"finished": False, "schedule": asdict(schedule), "asked": asked}
+        self.write_bundle(snapshot, scheme, record | facts, fitted)
+        write_json(self.split_file, _describe(cases))
+
+    def write_bundle(self, snapshot: Snapshot, scheme: LabelScheme, record: dict, changed: dict | None = None) -> None:
+        """All but the weights and the cases. `changed` holds keys that train.yaml is to have otherwise."""
+        versions = {"python": platform.python_version()} | {name: metadata.version(name) for name in LIBRARIES}
+        write_json(self.record_file, record | {"versions": versions})  # First, since it marks the folder as ours.
         self._copy_from(snapshot)
-        self._write_config(
-            "train", snapshot.config | fitted | {"bundle_root": None, "output_dir": None, "distributed": False}
-        )
+        unplaced = {"bundle_root": None, "output_dir": None, "distributed": False}
+        self._write_config("train", snapshot.config | (changed or {}) | unplaced)
         self._write_config("inference", snapshot.inference_config())
         write_json(self.configs / "metadata.json", _metadata(snapshot, scheme, versions))
-        write_json(self.split_file, _describe(cases))
 
     def require_same_recipe(self, snapshot: Snapshot) -> None:
         self.check_format()

@@ -13,8 +13,9 @@ class Shortcut:
 
     steps = 0
 
-    def fit(self, cases: Sequence[PreparedCase], budget_seconds: float | None) -> None:
+    def fit(self, cases: Sequence[PreparedCase], budget_seconds: float | None) -> object:
         """Before the network is trained."""
+        return None
 
     def store(self, run: RunFolder) -> None:
         """Once the run folder is made."""

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from levelseg.data import Case
+from levelseg.data.cases import Case
 from levelseg.errors import InputError
 from levelseg.imaging import read_scan
 from levelseg.threads import map_in_threads

@@ -1,0 +1,1 @@
+"""Turning nnU-Net's result folders into runs."""

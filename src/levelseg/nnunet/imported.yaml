@@ -1,0 +1,45 @@
+# An overlay on kidney_ct for a model from nnU-Net. Its plans then set these, and the labels, spacing, window and patch.
+
+axes: SAR  # the direction that each axis of the network runs towards. Every size is in this order.
+kernels: []
+depths: []
+decoder_depths: []
+residual: false
+region_classes: []
+nnunet_folds: 1
+
+network_def:
+  _target_: levelseg.networks.PlannedUNet
+  classes: "$len(@labels)"
+  filters: "@filters"
+  kernels: "@kernels"
+  strides: "@strides"
+  depths: "@depths"
+  decoder_depths: "@decoder_depths"
+  residual: "@residual"
+  region_classes: "@region_classes"
+  folds: "@nnunet_folds"
+preprocessing#transforms#1:
+  _target_: levelseg.transforms.ResampleAsPlannedd
+  pixdim: "@spacing_mm"
+  axcodes: "@axes"
+  window_hu: "@window_hu"
+sweep#_target_: levelseg.inference.EvenWindowInferer
+sweep#cval: 0
+sweep#alignment: null
+
+# Fine-tuning, with nnU-Net's optimiser at a tenth of its rate.
+default_epochs: 50
+learning_rate: 0.001
+weight_decay: 0.00003
+optimizer:
+  _target_: torch.optim.SGD
+  params: "$@network.parameters()"
+  lr: "@learning_rate"
+  weight_decay: "@weight_decay"
+  momentum: 0.99
+  nesterov: true
+  fused: true
+deep_supervision: 0
+background_prior: null
+varied_shape_prob: 0
