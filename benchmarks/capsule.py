@@ -71,9 +71,9 @@ def compare_memory(runs: Sequence[ScoredRun], work: Path) -> None:
 
 def compare_speed(runs: Sequence[ScoredRun], work: Path) -> None:
     """At the default's full size. The networks are untrained, so they skip nothing and no mask is written."""
-    few, many = (2000, GPU_FRAMES) if choose_device().type == "cuda" else (16, 160)
+    few, many, batches = (2000, GPU_FRAMES, (8, 32)) if choose_device().type == "cuda" else (16, 160, (1, 4))
     short, long = study(runs[0], few, work), study(runs[0], many, work)
-    plain = max(plain_rate(short, batch_size) for batch_size in (1, 4))
+    plain = max(plain_rate(short, batch_size) for batch_size in batches)
     print(f"Plain float32 AlbuNet: {plain:.2f} frames a second", flush=True)
     for recipe, video in (("reference", short), ("default", long)):
         seconds, rows = segment(untrained(recipe, work), video, work, skip=False, size=SIDE)

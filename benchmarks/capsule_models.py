@@ -106,7 +106,8 @@ def lesion_dice(row: Row) -> float:
 def resampled(score: Callable[[Row], float], rows: dict[str, Row], samples: Sequence[Sequence[str]]) -> np.ndarray:
     """The mean over each sample's frames. It is NaN for a sample that has none to score."""
     scores = {case: score(row) for case, row in rows.items()}
-    return np.array([np.ma.masked_invalid([scores[case] for case in cases]).mean() or np.nan for cases in samples])
+    known = ([scores[case] for case in cases if not np.isnan(scores[case])] for cases in samples)
+    return np.array([np.mean(each) if each else np.nan for each in known])
 
 
 def interval(values: np.ndarray) -> str:

@@ -10,6 +10,8 @@ import pytest
 
 from tests.helpers import ROOT, TINY, voxels
 
+STORED = ROOT / "tests" / "stored"
+
 
 def call(*words, cwd=None):
     result = subprocess.run([str(word) for word in words], cwd=cwd, capture_output=True, text=True)
@@ -30,7 +32,7 @@ def git_url(source):
 
 
 @pytest.mark.parametrize("package", [wheel, git_url])
-def test_it_trains_and_segments_beside_a_users_transforms_module(package, data, tmp_path):
+def test_it_trains_and_segments_beside_a_users_transforms_module(package, tmp_path):
     source = shutil.copytree(
         ROOT, tmp_path / "source", ignore=shutil.ignore_patterns(".*", "demo", "runs", "*.egg-info")
     )
@@ -45,7 +47,13 @@ def test_it_trains_and_segments_beside_a_users_transforms_module(package, data, 
     work.mkdir()
     (work / "transforms.py").write_text("raise SystemExit('the wrong transforms')\n")
     assert call(python, "-c", "import levelseg.transforms as t; print(t.__file__)", cwd=work).startswith(str(site))
-    call(levelseg, "train", "kidney_ct", data, "run", "--recipe", "small", "--recipe", TINY, cwd=work)
+    data = STORED / "format_1" / "phantoms"
+    if package is wheel:
+        shutil.copytree(STORED / "format_1" / "stopped", work / "run")
+        assert "Resuming after step 205" in call(levelseg, "train", "run", data, "run", cwd=work)
+        assert (site / "levelseg" / "nnunet" / "imported.yaml").exists()
+    else:
+        call(levelseg, "train", "kidney_ct", data, "run", "--recipe", "small", "--recipe", TINY, cwd=work)
+        assert (work / "run" / "LICENSE").exists()
     call(python, "-m", "levelseg", "segment", "run", data / "case_00000", "out", cwd=work)
     assert voxels(work / "out" / "imaging_seg.nii.gz").shape == voxels(data / "case_00000" / "imaging.nii.gz").shape
-    assert (work / "run" / "LICENSE").exists()

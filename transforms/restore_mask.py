@@ -39,7 +39,7 @@ class RestoreMaskd(MapTransform):
         restored = dict(data)
         for key in self.keys:
             scores = data[key].as_subclass(Tensor)
-            leads = partial(_leads, scores, source, target, data.get("nearest_axis"))
+            leads = partial(_leads, scores, source, target, data.get("pick_towards"))
             restored[key] = to_meta_tensor(_mask(leads(0), target)[None], target)
             if data.get("probabilities"):
                 restored[f"{key}_probabilities"] = _probabilities(leads(LEAST_VISIBLE_LEAD), len(scores), target)
@@ -66,7 +66,7 @@ def _probabilities(slabs: Slabs, classes: int, target: Grid) -> list[np.ndarray]
     return maps
 
 
-def _leads(scores: Tensor, source: Grid, target: Grid, nearest_axis: int | None, least_lead: float) -> Slabs:
+def _leads(scores: Tensor, source: Grid, target: Grid, pick_towards: str | None, least_lead: float) -> Slabs:
     """Each class's lead over the background, in slabs of `target.as_ras()`, round wherever one is above the least."""
     box = bounding_box((scores[1:].amax(0) > scores[0] + least_lead).cpu().numpy(), margin_voxels=1)
     if box is None:
@@ -77,5 +77,5 @@ def _leads(scores: Tensor, source: Grid, target: Grid, nearest_axis: int | None,
     thickness = max(1, SLAB_VOXELS // math.prod(side.stop - side.start for side in others))
     for start in range(across.start, across.stop, thickness):
         slab = (slice(start, min(start + thickness, across.stop)), *others)
-        settings = upright.cropped(slab), "linear", None, scores.device, nearest_axis
+        settings = upright.cropped(slab), "linear", None, scores.device, pick_towards
         yield slab, [resample(lead, source, *settings) for lead in leads]

@@ -37,13 +37,17 @@ def test_a_zipped_bundle_loads_in_monai_and_segments_as_the_run_does(run, data, 
     torch.testing.assert_close(network.state_dict(), ours.network.state_dict())
     scan = data / "case_00000" / "imaging.nii.gz"
     np.testing.assert_array_equal(Segmenter.load(tmp_path / "kidneys")(scan), ours(scan))
-    assert levelseg("train", tmp_path / "kidneys", data, tmp_path / "on", "--init", tmp_path / "kidneys", "--max_steps", 1) == 0
+    assert (
+        levelseg("train", tmp_path / "kidneys", data, tmp_path / "on", "--init", tmp_path / "kidneys", "--max_steps", 1)
+        == 0
+    )
 
 
 @pytest.mark.parametrize("kind", ["scans", "frames"])
 def test_onnx_gives_pytorchs_logits_for_any_batch(kind, run, tmp_path):
     source = run if kind == "scans" else STORED_RUN
-    assert levelseg("export", source, file := tmp_path / "model.onnx") == 0
+    file = tmp_path / "model.onnx"
+    assert levelseg("export", source, file) == 0
     assert_tells_nothing_of(source, file.read_bytes())
     assert onnx.load(file).doc_string == (tmp_path / "model.onnx.md").read_text()
     images = torch.randn(3, 1, 64, 48, 32) if kind == "scans" else torch.rand(3, 3, 64, 64) * 255

@@ -79,10 +79,11 @@ def test_albunet_has_the_published_size_and_each_squeeze_can_be_switched():
 def test_the_cascades_halves_learn_apart(depth):
     cascade = Cascade(Encoder(depth, None, [2] * 4), AlbuNet(Encoder(18, None, [2] * 4), [[2, 2]] * 6))
     terms = JointLoss().terms(cascade(torch.rand(2, 3, 64, 64) * 255), torch.ones(2, 1, 64, 64))
-    for term, learns in (("frame", "head"), ("cross_entropy", "segmenter")):
-        last = {"head": cascade.head.bias, "segmenter": cascade.segmenter.last[1].bias}
-        gradients = torch.autograd.grad(terms[term], list(last.values()), retain_graph=True)
-        assert [name for name, gradient in zip(last, gradients, strict=True) if gradient.any()] == [learns]
+    for term, learn in (("frame", {"classifier", "head"}), ("cross_entropy", {"segmenter"})):
+        cascade.zero_grad()
+        terms[term].backward(retain_graph=True)
+        named = cascade.named_parameters(remove_duplicate=False)
+        assert {name.split(".")[0] for name, each in named if each.grad is not None and each.grad.any()} == learn
 
 
 @pytest.mark.parametrize("depth", [18, 50])

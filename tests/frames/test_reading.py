@@ -12,7 +12,7 @@ from levelseg.imaging import read_labels, read_scan
 from levelseg.labels import LabelScheme
 from levelseg.phantoms.frames import make_frame, save_frames
 from levelseg.transforms import Clahed, LoadFramed, RandColourShiftd, RestoreFrameMaskd
-from tests.frames.helpers import REAL_FRAMES, needs_real_frames
+from tests.frames.helpers import REAL_FRAMES, needs_real_frames, train
 from tests.helpers import levelseg, touch
 
 SCHEME = LabelScheme({"background": 0, "lesion": 1}, frames=True)
@@ -20,6 +20,7 @@ FRAME, MASK = (each[:, 10:] for each in make_frame(0, True, 96))
 
 
 def saved(path, image, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
     image.save(path, **options)
     return path
 
@@ -128,6 +129,33 @@ def test_folds_are_stratified_and_keep_twins_together_and_check_finds_those_that
     assert levelseg("check", data / "list.csv", "--bundle", "capsule_endoscopy", "--output", tmp_path / "check") == 1
     assert "twin_0001.jpg: is a near twin of" in capsys.readouterr().err
     assert (tmp_path / "check" / "contact_sheet.png").exists()
+    assert train(data / "list.csv", tmp_path / "run", "--inner_split", "false") == 0
+    assert "The listed folds leak" in capsys.readouterr().out
+
+
+def test_frames_that_drift_through_a_study_share_a_fold(tmp_path):
+    random = np.random.default_rng(0)
+    for patient in range(12):
+        cells = random.uniform(40, 200, (16, 16, 3))
+        for number in range(4):  # Each is about 17 from the last, which is no twin.
+            cells += random.normal(0, 17, cells.shape)
+            saved(
+                tmp_path / "normal" / f"p{patient}-{number}.png", Image.fromarray(cells.clip(0, 255).astype(np.uint8))
+            )
+    folds = Split(tmp_path, 0, StratifiedFolds(SCHEME), frames=True).folds
+    assert len({(case.name.partition("-")[0], fold) for case, fold in folds.items()}) == 12
+
+
+def test_a_folder_above_the_list_makes_no_frame_normal(tmp_path):
+    frame = saved(tmp_path / "healthy" / "data" / "a.png", Image.fromarray(FRAME))
+    frame.with_name("list.csv").write_text(f"image,mask\n{frame},\n")
+    assert find_cases(frame.with_name("list.csv"), frames=True).unlabelled == [frame]
+
+
+def test_black_paint_on_a_clear_white_ground_is_a_lesion(tmp_path):
+    pixels = np.full((8, 8, 4), (255, 255, 255, 0), np.uint8)
+    pixels[2:4, 2:5] = 0, 0, 0, 255
+    assert read_labels(saved(tmp_path / "a.png", Image.fromarray(pixels)), SCHEME).array.sum() == 6
 
 
 @pytest.mark.parametrize("crop", [1, 512 / 576])

@@ -1,6 +1,7 @@
 """Training on frames, and segmenting, scoring and comparing with the same commands as for CT."""
 
 import shutil
+from types import SimpleNamespace
 
 import av
 import numpy as np
@@ -13,9 +14,10 @@ from levelseg.evaluation.frames import detection_scores
 from levelseg.files import read_csv, read_json
 from levelseg.frames import FrameSegmenter
 from levelseg.frames.events import Timeline, find_events
+from levelseg.frames.threshold import SkipThreshold
 from levelseg.phantoms.frames import make_frame, save_frames
-from levelseg.runs import Run
 from levelseg.training import Step
+from levelseg.training.run_folder import RunFolder
 from tests.frames.helpers import RECIPES, train
 from tests.helpers import assert_same_training, levelseg, only_error, signal_at
 
@@ -49,7 +51,6 @@ def test_it_learns_and_chooses_nothing_on_the_frames_that_it_scores(joint):
     assert summary["frames"]["auc"] > 0.9 and summary["mean"]["dice_lesion"] > 0.5
     assert (summary["training_cases"], summary["weights_chosen_on_these_cases"]) == (0, False)
     assert len({case["name"] for part in split.values() for case in part}) == sum(map(len, split.values())) == 180
-    assert Run(joint).record()["skip_below_logit"] <= -4
     for name, kind in (("train", "train"), ("inference", "infer")):
         (workflow := ConfigWorkflow(str(joint / "configs" / f"{name}.yaml"), workflow_type=kind)).initialize()
         assert workflow.check_properties() == []
@@ -95,7 +96,7 @@ def test_a_folder_and_a_video_give_the_same_frames_in_order_and_the_same_events(
     assert [(row["probability"], row["lesion_px"]) for row in rows[:30]] == [
         (row["probability"], row["lesion_px"]) for row in rows[30:]
     ]
-    assert rows[9]["time_s"] == "4.5" and rows[9]["output"] == "study/000010_seg.png"
+    assert rows[9]["time_s"] == "4.5" and rows[9]["output"] == "study.avi_seg/000010_seg.png"
     expected = Segmenter.load(joint)(folder / "frame 10.png").array
     assert expected.shape == (96, 80) and expected.any()
     assert (np.asarray(Image.open(out / "<b>x" / "frame 10_seg.png")) != expected * 255).sum() < 10
@@ -108,6 +109,40 @@ def test_a_folder_and_a_video_give_the_same_frames_in_order_and_the_same_events(
     (tmp_path / "in" / "study.avi").write_bytes((tmp_path / "in" / "study.avi").read_bytes()[:100_000])
     assert levelseg("segment", joint, tmp_path / "in", out, "--event_gap_frames", 2) == 1
     assert [row["input"] for row in read_csv(out / "results.csv") if row["status"] == "failed"] == ["study.avi"]
+
+
+def write_video(path, first_time=0):
+    with av.open(path, "w") as video:
+        stream = video.add_stream("mpeg4", 25, width=64, height=64)
+        for number in range(60):
+            frame = av.VideoFrame.from_ndarray(make_frame(number, False, 64)[0])
+            frame.pts = first_time + number
+            video.mux(stream.encode(frame))
+        video.mux(stream.encode())
+
+
+def test_a_trimmed_video_is_whole_and_a_cut_one_is_not(joint, tmp_path):
+    (folder := tmp_path / "in").mkdir()
+    write_video(folder / "trimmed.mp4", first_time=-10)
+    write_video(whole := folder / "whole.mkv")
+    (folder / "cut.mkv").write_bytes(whole.read_bytes()[: whole.stat().st_size // 2])
+    assert levelseg("segment", joint, folder, tmp_path / "out") == 1
+    rows = read_csv(tmp_path / "out" / "results.csv")
+    assert [row["input"] for row in rows if row["status"] == "failed"] == ["cut.mkv"]
+    assert [sum(row["study"] == name for row in rows) for name in ("trimmed.mp4", "whole.mkv")] == [50, 60]
+    assert levelseg("segment", joint, whole, tmp_path / "other", "--size", 100) == 2
+
+
+@pytest.mark.parametrize(("logits", "expected"), [([3] * 10, -4), ([3] * 9 + [-5], -7), ([3] * 9, None)])
+def test_the_skip_lies_two_logits_below_every_found_inner_frame(logits, expected, joint, tmp_path):
+    def case(logit, is_found):
+        scores = np.array([np.full((2, 2), is_found - 0.5), np.full((2, 2), logit)], np.float32)
+        return SimpleNamespace(has_foreground=True, load=lambda: {"image": scores, "label": np.ones((1, 2, 2))})
+
+    (run := RunFolder(shutil.copytree(joint, tmp_path / "run"))).update_record(skip_below_logit=None)
+    cases = [case(-20, False), *(case(logit, True) for logit in logits)]
+    SkipThreshold(lambda scores, _: scores, wanted=True).approve(run, Segmenter.load(joint).network, cases, True)
+    assert run.record()["skip_below_logit"] == expected
 
 
 def test_a_second_call_does_only_what_is_missing_and_keeps_an_edited_mask(joint, tmp_path, monkeypatch, capsys):

@@ -7,13 +7,11 @@ import nibabel as nib
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 
 from levelseg import Segmenter
 from levelseg.evaluation.dice import dice
 from levelseg.files import file_digest, read_json
-from levelseg.networks.planned import class_scores
+from levelseg.nnunet.labels import Labels
 from levelseg.phantoms import make_phantom
 from levelseg.runs import Run
 from tests.helpers import ROOT, levelseg, only_error, voxels, weights
@@ -48,16 +46,20 @@ def cut_down(plans):
 def logits_of(run, name="plain"):
     with torch.no_grad():
         image = torch.from_numpy(np.load(STORED / name / "logits.npz")["image"])
-        return Segmenter.load(run).network.logits(image)
+        return Segmenter.load(run).network(image)
 
 
 @pytest.mark.parametrize("name", ["plain", "residual"])
 def test_it_gives_nnunets_logits_and_mask_however_the_scan_is_stored(name, imported):
-    np.testing.assert_allclose(logits_of(imported / name, name), np.load(STORED / name / "logits.npz")["logits"], atol=1e-4)
+    logits = logits_of(imported / name, name)
+    logits = logits.diff(dim=1) if name == "residual" else logits  # It has nested regions.
+    np.testing.assert_allclose(logits, np.load(STORED / name / "logits.npz")["logits"], atol=1e-4)
     segmenter, theirs = Segmenter.load(imported / name, precision="float32"), nib.load(STORED / name / "mask.nii.gz")
     for order in ([[0, 1], [1, 1], [2, 1]], [[2, -1], [0, 1], [1, -1]]):
         ours, expected = segmenter(nib.load(SCAN).as_reoriented(order)).array, theirs.as_reoriented(order).get_fdata()
-        assert np.count_nonzero(expected) > 1000 and np.count_nonzero(ours != expected) < 0.005 * np.count_nonzero(expected)
+        assert np.count_nonzero(expected) > 1000 and np.count_nonzero(ours != expected) < 0.005 * np.count_nonzero(
+            expected
+        )
 
 
 def test_regions_become_labels(imported):
@@ -66,12 +68,15 @@ def test_regions_become_labels(imported):
     assert scheme.region_values == {"kidney": [1, 2], "tumour": [2]}
 
 
-@given(st.lists(st.integers(1, 3), min_size=1, max_size=4))
-def test_the_best_class_is_what_nnunet_paints(order):
-    logits, painted = torch.randn(1, len(order), 200, generator=torch.Generator().manual_seed(0)), torch.zeros(1, 200)
-    for region, value in enumerate(order):
-        painted[logits[:, region] > 0] = value
-    assert torch.equal(class_scores(logits, order, 4).argmax(1), painted.long())
+def test_the_best_class_is_what_nnunet_paints_where_its_regions_agree(tmp_path):
+    regions = {"background": 0, "kidney": [1, 2, 3], "vein": 4, "masses": [2, 3], "tumour": 2}
+    content = {"channel_names": {"0": "CT"}, "labels": regions, "regions_class_order": [1, 4, 3, 2]}
+    (tmp_path / "dataset.json").write_text(json.dumps(content))
+    head = Labels(tmp_path).with_class_head({"head.weight": torch.eye(4), "head.bias": torch.zeros(4)})
+    values = torch.arange(500) % 5
+    is_in = torch.stack([torch.isin(values, torch.tensor(each)) for each in list(regions.values())[1:]])
+    logits = (2 * is_in - 1) * (0.01 + 9 * torch.rand(4, 500, generator=torch.Generator().manual_seed(0)))
+    assert torch.equal((head["head.weight"] @ logits + head["head.bias"][:, None]).argmax(0), values)
 
 
 def test_folds_are_averaged_and_one_can_be_chosen(model, tmp_path):
@@ -88,7 +93,7 @@ def test_plans_from_before_version_2_3_give_the_same_network(model, imported, tm
         sizes = cut_down(plans)["architecture"]["arch_kwargs"]
         for configuration in plans["configurations"].values():
             configuration.pop("architecture", None)
-        cut_down(plans).update(UNet_class_name="PlainConvUNet", UNet_base_num_features=4, unet_max_num_features=8)
+        cut_down(plans).update(UNet_class_name="PlainConvUNet", UNet_base_num_features=6, unet_max_num_features=8)
         cut_down(plans).update(conv_kernel_sizes=sizes["kernel_sizes"], pool_op_kernel_sizes=sizes["strides"])
         cut_down(plans).update(n_conv_per_stage_encoder=[2] * 3, n_conv_per_stage_decoder=[2] * 2)
 

@@ -316,6 +316,7 @@ localising:
   _target_: levelseg.training.LocaliserTraining
   inferer: "@inferer"
   steps: "@localiser_steps"
+  transplant: {_target_: levelseg.transforms.RandTransplantd, pad_value: "@pad_value", prob: 1}
   patches:
     _target_: levelseg.training.Patches
     batch_size: 3

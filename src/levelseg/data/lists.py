@@ -99,7 +99,8 @@ class CaseList:
         if self.path.name == DEFAULT_NAME and (saved := saved_labels(self._locate("."), self._locate(row["image"]))):
             return only(row["image"], saved)
         image, is_frame = self._locate(row["image"]), split_suffix(row["image"])[1] in FRAME_SUFFIXES
-        if is_frame and row.get("label", "normal" * names.is_normal(Path(row["image"]))).casefold() == "normal":
+        within = image.relative_to(self.root.parent)  # The folders above say nothing of it.
+        if is_frame and row.get("label", "normal" * names.is_normal(within)).casefold() == "normal":
             return normal_mask(image)
         return self._locate(row["label"]) if "label" in row else None
 

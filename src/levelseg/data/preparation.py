@@ -4,6 +4,7 @@ from levelseg.data.cache import Cache, PreparedCase
 from levelseg.data.cases import Case
 from levelseg.data.checks import examine
 from levelseg.data.split import Split
+from levelseg.data.twins import crossing_twins
 from levelseg.errors import InputError, Problems, explain
 from levelseg.terminal import Progress, count, say
 from levelseg.threads import map_in_threads
@@ -25,6 +26,9 @@ def prepare_split(split: Split, cache: Cache) -> dict[str, list[PreparedCase]]:
             progress.advance()
     if problems := problems + split.problems({case: entry.fingerprint for case, entry in prepared.items()}):
         raise Problems(problems)
+    if split.frames and split.holds_out and any(case.fold is not None for case in split.folds):
+        for twin in list(crossing_twins(split.folds))[:1]:
+            say(f"The listed folds leak, so the scores will be too high; `levelseg check` lists all such as {twin}")
     return {part: [prepared[case] for case in cases] for part, cases in split.parts.items()}
 
 

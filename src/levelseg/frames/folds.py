@@ -1,4 +1,4 @@
-"""Folds with like shares of lesion frames, which keep groups and near twins together."""
+"""Folds with like shares of lesion frames, which keep groups, near twins and look-alikes together."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
 from levelseg.data import Case, FoldsByName
-from levelseg.data.twins import find_twins
+from levelseg.data.twins import TWIN_DISTANCE, find_alike
 from levelseg.errors import InputError, UsageError
 from levelseg.imaging import read_labels
 from levelseg.labels import LabelScheme
@@ -16,6 +16,8 @@ from levelseg.threads import map_in_threads
 
 # About one part in this many of the training frames chooses the weights and the skip's threshold.
 INNER_PARTS = 6
+# Frames that have no group are joined to those that look alike, up to this share of all, so that folds stay even.
+LARGEST_SHARE = 0.1
 
 
 class StratifiedFolds(FoldsByName):
@@ -67,11 +69,13 @@ class StratifiedFolds(FoldsByName):
 
 def _groups(cases: Sequence[Case]) -> list[list[Case]]:
     joined, named = DisjointSet(range(len(cases))), defaultdict(list)
-    for one, other in find_twins(cases):
-        joined.merge(one, other)
     for index, case in enumerate(cases):
         named[case.group or index].append(index)
         joined.merge(named[case.group or index][0], index)
+    for distance, one, other in find_alike(cases):
+        has_room = joined.subset_size(one) + joined.subset_size(other) <= LARGEST_SHARE * len(cases)
+        if distance < TWIN_DISTANCE or (has_room and not (cases[one].group or cases[other].group)):
+            joined.merge(one, other)
     return [[cases[index] for index in group] for group in sorted(map(sorted, joined.subsets()))]
 
 

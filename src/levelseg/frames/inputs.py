@@ -1,5 +1,6 @@
 """The frames that a path names: videos, and folders of pictures in their natural order."""
 
+import itertools
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -18,6 +19,7 @@ from levelseg.imaging.reading import blaming, split_suffix
 from levelseg.terminal import count, say
 
 VIDEO_SUFFIXES = (".mp4", ".avi", ".mov", ".mkv", ".mpg", ".mpeg", ".m4v", ".webm", ".wmv")
+SLACK_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -55,12 +57,12 @@ class FrameInputs:
     def studies(self) -> Iterator[Study]:
         for root, folder, files in self._folders():
             above = PurePosixPath(folder.relative_to(root).as_posix())
-            stems = Counter(PurePosixPath(name).stem for name in files)
+            stems = Counter(PurePosixPath(name).stem for name in files if not _is_video(name))
             if pictures := [name for name in files if not _is_video(name)]:
                 inputs = (_picture(folder / name, above / name, stems) for name in pictures)
                 yield Study(str(above) if above.parts else folder.resolve().name, len(pictures), inputs)
             for name in filter(_is_video, files):
-                yield Study(str(above / name), 0, _video(folder / name, above / name, stems))
+                yield Study(str(above / name), 0, _video(folder / name, above / name))
 
     def _folders(self) -> Iterator[tuple[Path, Path, list[str]]]:
         if is_list(self.path):
@@ -89,11 +91,6 @@ def _is_video(name: str) -> bool:
     return name.lower().endswith(VIDEO_SUFFIXES)
 
 
-def _stem(name: PurePosixPath, stems: Counter[str]) -> str:
-    """Files that differ only in their suffix keep it in their masks' names."""
-    return str(name.with_suffix("") if stems[name.stem] == 1 else name)
-
-
 def _stamp(file: Path) -> str:
     try:
         return file_stamp(file)
@@ -102,29 +99,46 @@ def _stamp(file: Path) -> str:
 
 
 def _picture(file: Path, name: PurePosixPath, stems: Counter[str]) -> Input:
-    return Input(str(name), f"{_stem(name, stems)}_seg.png", _stamp(file), partial(open_source, file))
+    """Files that differ only in their suffix keep it in their masks' names."""
+    return Input(
+        str(name),
+        f"{name.with_suffix('') if stems[name.stem] == 1 else name}_seg.png",
+        _stamp(file),
+        partial(open_source, file),
+    )
 
 
-def _video(file: Path, name: PurePosixPath, stems: Counter[str]) -> Iterator[Input]:
+def _video(file: Path, name: PurePosixPath) -> Iterator[Input]:
     try:
         import av
     except ModuleNotFoundError as error:
         raise InputError(
             file, 'is a video, which needs an extra; in the checkout, run pip install ".[video]"'
         ) from error
-    stamp, stem, number = _stamp(file), _stem(name, stems), 0
+    stamp, numbers, packets, end_s = _stamp(file), itertools.count(1), 0, 0.0
     # The file may be a playlist under a video's name, which must not lead anywhere else.
     with (
         blaming(file),
         file.open("rb") as stream,
         av.open(stream, "r", options={"protocol_whitelist": "none"}) as container,
     ):
-        video = container.streams.video[0]
-        for number, frame in enumerate(container.decode(video), start=1):
-            opener = partial(_shown, frame, file)
-            yield Input(f"{name}/{number:06}", f"{stem}/{number:06}_seg.png", stamp, opener, frame.time)
-        if number < max(1, video.frames):
-            raise InputError(file, f"ends after {number} of its {video.frames} frames; copy it again")
+        video: Any = container.streams.video[0]
+        for packet in container.demux():  # A trimmed file holds packets that give no frame, and sound may last longer.
+            end_s = max(end_s, float(((packet.pts or 0) + (packet.duration or 0)) * (packet.time_base or 0)))
+            packets += packet.stream is video and packet.size > 0
+            for frame in video.decode(packet) if packet.stream is video else ():
+                label, opener = f"{next(numbers):06}", partial(_shown, frame, file)
+                yield Input(f"{name}/{label}", f"{name}_seg/{label}_seg.png", stamp, opener, frame.time)
+        _require_whole(file, container, packets, end_s)
+
+
+def _require_whole(file: Path, container: Any, packets: int, end_s: float) -> None:
+    """MPEG and WMV files state no length that outlasts a cut."""
+    frames, length_s = container.streams.video[0].frames, (container.duration or 0) / 1e6
+    if packets < max(1, frames):
+        raise InputError(file, f"ends after {packets} of its {frames} frames; copy it again")
+    if container.format.name.startswith("matroska") and end_s < length_s - SLACK_SECONDS:
+        raise InputError(file, f"ends after {end_s:.1f} of its {length_s:.1f} seconds; copy it again")
 
 
 def _shown(frame: Any, file: Path) -> Source:

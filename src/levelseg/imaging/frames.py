@@ -113,7 +113,7 @@ def _brightness(image: Image.Image) -> np.ndarray:
     colours = np.asarray(_eight_bits(image).convert("RGBA"))
     values, opacity = np.maximum(np.maximum(colours[..., 0], colours[..., 1]), colours[..., 2]), colours[..., 3]
     if opacity.min() < opacity.max():  # It is painted on a transparent ground.
-        return np.where(opacity > 0, values, 0).astype(np.uint8) if values.any() else opacity
+        return painted if (painted := np.where(opacity > 0, values, 0).astype(np.uint8)).any() else opacity
     if image.mode == "P" and np.asarray(image).max() <= 1 and not _is_black_and_white(colours):
         return np.asarray(image)  # The palette only colours the values 0 and 1.
     return values

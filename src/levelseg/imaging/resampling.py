@@ -29,20 +29,21 @@ def resample(
     mode: str,
     fill: float | None = None,
     device: torch.device | str = "cpu",
-    nearest_axis: int | None = None,
+    pick_towards: str | None = None,
 ) -> np.ndarray:
     """Interpolate `array`, which lies on `source`, at the voxels of `target`, as SciPy's splines do.
 
     "nearest" keeps the number type; the other modes give float32. Voxels outside the source get `fill`, or the
     nearest value if that is None. Axis order and flips do not change the result. A large oblique source that is much
     finer than the target is first thinned along its own axes. Only work along the axes is done on `device`.
-    Along `nearest_axis`, which counts in RAS, slices are picked and not interpolated, unless the source is oblique.
+    With `pick_towards`, such as "I", the nearest slices along that axis are picked, unless the source is oblique. Of
+    two that are as near, it takes the one further that way.
     """
     array, source, upright, order = to_ras(array, source), source.as_ras(), target.as_ras(), ORDERS[mode]
     to_source = np.linalg.inv(source.affine) @ upright.affine
     skew = np.abs(to_source[:3, :3] * (1 - np.eye(3))) @ upright.shape
     if skew.max() < PARALLEL_TOLERANCE_VOXELS:
-        return from_ras(_resample_parallel(array, to_source, upright.shape, order, fill, device, nearest_axis), target)
+        return from_ras(_resample_parallel(array, to_source, upright.shape, order, fill, device, pick_towards), target)
     shape = np.minimum(source.shape, np.ceil(OVERSAMPLING * source.spacing_mm * source.shape / upright.spacing_mm))
     if order and array.size > max(2 * shape.prod(), SLAB_VOXELS):
         thinning = from_matvec(np.diag(steps := source.shape / shape), (steps - 1) / 2)
@@ -58,17 +59,19 @@ def _resample_parallel(
     order: int,
     fill: float | None,
     device: torch.device | str,
-    nearest_axis: int | None = None,
+    pick_towards: str | None = None,
 ) -> np.ndarray:
     # Rounding keeps the noise of the affines from deciding which of two equally near voxels wins.
     positions = [(to_source[axis, axis] * np.arange(shape[axis]) + to_source[axis, 3]).round(6) for axis in range(3)]
     inside = [np.clip(where, -0.5, size - 0.5) for where, size in zip(positions, array.shape, strict=True)]
-    nearest = [np.minimum(where + 0.5, size - 1).astype(int) for where, size in zip(inside, array.shape, strict=True)]
+    halves = [0.5 - 1e-7 * (pick_towards == end) for end in "LPI"]
+    nearest = [np.clip(inside[axis] + halves[axis], 0, size - 1).astype(int) for axis, size in enumerate(array.shape)]
     if order == 0:
         result = array[np.ix_(*nearest)]
     else:
+        picked = "RASLPI".index(pick_towards) % 3 if pick_towards else None
         weights = [
-            torch.eye(size)[nearest[axis]] if axis == nearest_axis else _weights(size, inside[axis], order)
+            torch.eye(size)[nearest[axis]] if axis == picked else _weights(size, inside[axis], order)
             for axis, size in enumerate(array.shape)
         ]
         try:

@@ -7,13 +7,13 @@ from monai.networks.blocks import ChannelSELayer
 from torch import Tensor, nn
 from torch.nn import functional
 
-from levelseg.errors import require_choice
+from levelseg.errors import UsageError, require_choice
 from levelseg.networks.encoder import Encoder
 
 # The middle and the last width of each block, from the centre outwards.
 PUBLISHED_DECODER = ((512, 256), (512, 256), (512, 256), (256, 64), (128, 128), (128, 32))
 SE_PLACES = ("encoder", "decoder", "skips")
-SE_REDUCTION = 16
+SE_REDUCTION, SIZE_MULTIPLE = 16, 64
 # Gates begin nearly open, so that they do not halve what ImageNet's weights pass on. Most pixels are normal.
 OPEN_GATE_LOGIT, PIXEL_PRIOR_LOGIT = 3, -2
 # A few features of unit size would take thousands of steps to give logits that are sure.
@@ -84,6 +84,8 @@ class AlbuNet(FrameNetwork):
         self.head = ClassHead(encoder.widths[-1], head_width) if head_width else None
 
     def look(self, images: Tensor) -> tuple[list[Tensor], Tensor | None]:
+        if any(side % SIZE_MULTIPLE for side in images.shape[2:]):
+            raise UsageError(f"size must be a multiple of {SIZE_MULTIPLE}, but is {images.shape[-1]}")
         features = [functional.max_pool2d(self.encoder.stem(images), 2)]
         for stage, squeeze in zip(self.encoder.stages, self.after_stages, strict=True):
             features.append(squeeze(stage(features[-1])))

@@ -9,17 +9,14 @@ from torch import Tensor, nn
 from levelseg.networks.up_block import upsampled_and_joined
 
 Sizes = Sequence[int]
-# The score of a class that no region leads to.
-NEVER = -30.0
 
 
 class PlannedUNet(nn.Module):
-    """Gives a score for each class, from the mean logits of `folds` networks.
+    """Gives the mean logits of `folds` networks.
 
     Args:
         depths: each encoder stage's convolutions or, if `residual`, its blocks.
         decoder_depths: each decoder stage's convolutions, from the coarsest.
-        region_classes: if the outputs are regions, the class that each one paints, over those before it.
     """
 
     def __init__(
@@ -31,37 +28,16 @@ class PlannedUNet(nn.Module):
         depths: Sizes,
         decoder_depths: Sizes,
         residual: bool = False,
-        region_classes: Sizes = (),
         folds: int = 1,
     ) -> None:
         super().__init__()
-        self.classes, self.region_classes, outputs = classes, list(region_classes), len(region_classes) or classes
         self.folds = nn.ModuleList(
-            _UNet(outputs, filters, kernels, strides, depths, decoder_depths, residual) for _ in range(folds)
+            _UNet(classes, filters, kernels, strides, depths, decoder_depths, residual) for _ in range(folds)
         )
 
-    def logits(self, images: Tensor) -> Tensor:
-        """As nnU-Net's own network gives them."""
+    def forward(self, images: Tensor) -> Tensor:
         first, *others = (fold(images) for fold in self.folds)
         return sum(others, first) / len(self.folds) if others else first
-
-    def forward(self, images: Tensor) -> Tensor:
-        logits = self.logits(images)
-        return class_scores(logits, self.region_classes, self.classes) if self.region_classes else logits
-
-
-def class_scores(logits: Tensor, region_classes: Sizes, classes: int) -> Tensor:
-    """A class wins where its region's logit is above 0 and no later one is. Only that class then scores above 0.
-
-    The scores are halved, so that with one region their softmax is its sigmoid.
-    """
-    scores, none_later = dict[int, Tensor](), None
-    for logit, value in reversed(list(zip(logits.unbind(1), region_classes, strict=True))):
-        own = logit if none_later is None else torch.minimum(logit, none_later)
-        scores[value] = torch.maximum(scores[value], own) if value in scores else own
-        none_later = -logit if none_later is None else torch.minimum(none_later, -logit)
-    never = torch.full_like(logits[:, 0], NEVER)
-    return torch.stack([scores.get(value, never) if value else none_later for value in range(classes)], 1) / 2  # type: ignore[misc]
 
 
 class _UNet(nn.Module):

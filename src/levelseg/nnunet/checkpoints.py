@@ -66,7 +66,7 @@ def find_checkpoints(model: Path, fold: str | None, name: str) -> list[Path]:
 
 def _renamed(weights: dict[str, Tensor]) -> dict[str, Tensor]:
     stages = sum(bool(re.fullmatch(r"decoder\.seg_layers\.\d+\.bias", name)) for name in weights)
-    renamed = {}
+    renamed: dict[str, Tensor] = {}
     for name, tensor in weights.items():
         for pattern, replacement in {**RENAMED, rf"^decoder\.seg_layers\.{stages - 1}\.": "head."}.items():
             name = re.sub(pattern, replacement, name)

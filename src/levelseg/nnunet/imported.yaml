@@ -5,7 +5,6 @@ kernels: []
 depths: []
 decoder_depths: []
 residual: false
-region_classes: []
 nnunet_folds: 1
 
 network_def:
@@ -17,7 +16,6 @@ network_def:
   depths: "@depths"
   decoder_depths: "@decoder_depths"
   residual: "@residual"
-  region_classes: "@region_classes"
   folds: "@nnunet_folds"
 preprocessing#transforms#1:
   _target_: levelseg.transforms.ResampleAsPlannedd

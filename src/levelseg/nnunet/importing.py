@@ -14,7 +14,8 @@ from levelseg.imaging import open_source
 from levelseg.imaging.reading import split_suffix
 from levelseg.networks.weights import load_state, save_weights
 from levelseg.nnunet.checkpoints import Checkpoint, find_checkpoints
-from levelseg.nnunet.plans import Plans, read_labels
+from levelseg.nnunet.labels import Labels
+from levelseg.nnunet.plans import Plans
 from levelseg.terminal import count, say
 from levelseg.training.run_folder import RunFolder
 
@@ -33,22 +34,23 @@ def import_nnunet(
         checkpoints = [Checkpoint.read(path) for path in find_checkpoints(model, fold, checkpoint_name)]
         for checkpoint in () if any_trainer else checkpoints:
             checkpoint.require_usual_trainer()
-        keys = _config_keys(model, checkpoints, like)
+        keys = (labels := Labels(model)).config_keys() | _config_keys(model, checkpoints, like)
+        states = [labels.with_class_head(checkpoint.weights) for checkpoint in checkpoints]
     build = open_config(training_files(DEFAULT_BUNDLE, [str(OVERLAY)]), keys)
     network = build("network_def")
-    for member, checkpoint in zip(network.folds, checkpoints, strict=True):
-        load_state(member, checkpoint.weights, checkpoint.path, cure="it is not the network of plans.json")
+    for member, state, checkpoint in zip(network.folds, states, checkpoints, strict=True):
+        load_state(member, state, checkpoint.path, cure="it is not the network of plans.json")
     with atomic_folder(run_dir) as partial:
         run = RunFolder(partial)
-        facts = {"fold": "all", "usual_range": None, "trained_on": [], "localiser_limits": None, "localiser": None}
+        facts = dict.fromkeys(["usual_range", "localiser_limits", "localiser"]) | {"fold": "all", "trained_on": []}
         run.write_bundle(build("snapshot"), build("label_scheme"), facts | {"finished": True, "imported": "nnU-Net"})
         save_weights(network, run.weights)
     say(f"Imported {count(len(checkpoints), 'fold')}, with the labels {', '.join(keys['labels'])}: {run_dir}")
 
 
 def _config_keys(model: Path, checkpoints: Sequence[Checkpoint], like: Path | None) -> dict[str, Any]:
-    labels, plans = read_labels(model), Plans(model, checkpoints[0].configuration)
-    keys = labels | plans.network() | plans.preprocessing("RAS" if plans.reorients else _stored_axes(model, like))
+    plans = Plans(model, checkpoints[0].configuration)
+    keys = plans.network() | plans.preprocessing("RAS" if plans.reorients else _stored_axes(model, like))
     return keys | {"nnunet_folds": len(checkpoints), "patch#mirror_axes": checkpoints[0].mirror_axes}
 
 

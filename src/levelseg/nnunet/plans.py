@@ -1,6 +1,5 @@
-"""What nnU-Net's plans.json and dataset.json say, as keys of our config."""
+"""What nnU-Net's plans.json says, as keys of our config."""
 
-import re
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,7 @@ from levelseg.files import read_json
 # For each network, whether it is residual, and its name for the encoder's depths.
 NETWORKS = {"PlainConvUNet": (False, "n_conv_per_stage"), "ResidualEncoderUNet": (True, "n_blocks_per_stage")}
 # All that may differ from these would make another network, or other inputs.
-FIXED_ARCHITECTURE = {
+FIXED_ARCHITECTURE: dict[str, list[Any]] = {
     "conv_op": ["Conv3d"],
     "norm_op": ["InstanceNorm3d"],
     "nonlin": ["LeakyReLU"],
@@ -61,7 +60,7 @@ class Plans:
             "window_hu": [float(found[f"percentile_{end}"]) for end in ("00_5", "99_5")],
             "mean_hu": float(found["mean"]),
             "std_hu": float(found["std"]),
-            "patch_size": _whole(self._own["patch_size"]),
+            "patch_size": whole(self._own["patch_size"]),
             "batch_size": int(self._own["batch_size"]),
         }
 
@@ -75,11 +74,11 @@ class Plans:
         stages = int(settings["n_stages"])
         return {
             "residual": residual,
-            "filters": _whole(settings["features_per_stage"], stages),
-            "kernels": [_whole(each, 3) for each in _each(settings["kernel_sizes"], stages)],
-            "strides": [_whole(each, 3) for each in _each(settings["strides"], stages)],
-            "depths": _whole(settings[depths], stages),
-            "decoder_depths": _whole(settings["n_conv_per_stage_decoder"], stages - 1),
+            "filters": whole(settings["features_per_stage"], stages),
+            "kernels": [whole(each, 3) for each in _each(settings["kernel_sizes"], stages)],
+            "strides": [whole(each, 3) for each in _each(settings["strides"], stages)],
+            "depths": whole(settings[depths], stages),
+            "decoder_depths": whole(settings["n_conv_per_stage_decoder"], stages - 1),
         }
 
     def _architecture_before_2_3(self) -> dict[str, Any]:
@@ -106,35 +105,10 @@ class Plans:
             raise InputError(self.path, f"{key} of {self._name} is {value}; {rule}")
 
 
-def read_labels(folder: Path) -> dict[str, Any]:
-    """A region of several values gives the class that it paints a name of its own."""
-    content = read_json(path := folder / "dataset.json")
-    if len(channels := content.get("channel_names") or content["modality"]) != 1:
-        raise InputError(path, f"must have one channel, a CT, but has {', '.join(map(str, channels.values()))}")
-    named = {_plain(name): _whole(values, 1) for name, values in content["labels"].items() if name != "ignore"}
-    if len(named) < len(content["labels"].keys() - {"ignore"}):
-        raise InputError(path, "has labels whose names differ only in punctuation; rename one")
-    if all(len(values) == 1 for values in named.values()):
-        return {"labels": {name: values[0] for name, values in named.items()}, "regions": None, "region_classes": []}
-    regions, order = {name: own for name, own in named.items() if any(own)}, _whole(content["regions_class_order"])
-    names = {value: f"label_{value}" for values in regions.values() for value in values} | {0: "background"}
-    for (name, values), value in zip(regions.items(), order, strict=True):
-        names[value] = name if values == [value] else f"{name}_only"
-    return {
-        "labels": {names[value]: value for value in sorted(names)},
-        "regions": {name: [names[value] for value in values] for name, values in regions.items()},
-        "region_classes": order,
-    }
-
-
-def _plain(name: str) -> str:
-    return re.sub(r"[^\w-]+", "_", name).strip("_") or "label"
-
-
 def _each(value: Any, count: int) -> list[Any]:
     """nnU-Net takes one value for all."""
     return value if isinstance(value, list) else [value] * count
 
 
-def _whole(value: Any, count: int = 0) -> list[int]:
+def whole(value: Any, count: int = 0) -> list[int]:
     return [int(each) for each in _each(value, count)]

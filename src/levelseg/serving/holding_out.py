@@ -22,6 +22,10 @@ def choose_fold(folds: Mapping[Case, int], earlier: Sequence[int | str], served:
 
 
 def unseen_in(fold: int | str, folds: Mapping[Case, int], served: Run | None) -> Iterator[Case]:
-    """The fold's cases that the served model was not trained on."""
+    """The fold's cases that the served model was not trained on, nor on another of their group."""
     seen = set(served.record()["trained_on"] if served else ())
-    return (case for case in folds if folds[case] == fold and not (seen and fingerprint(case.image) in seen))
+    groups: dict[str | Case, list[Case]] = {}
+    for case in (case for case in folds if folds[case] == fold):
+        groups.setdefault(case.group or case, []).append(case)
+    for group in groups.values():
+        yield from () if seen and any(fingerprint(case.image) in seen for case in group) else group

@@ -26,7 +26,6 @@ from levelseg.training.run_folder import RunFolder
 from levelseg.training.schedule import Schedule
 from levelseg.training.shortcut import Shortcut
 from levelseg.training.step import Step
-from levelseg.transforms import RandTransplantd
 
 # A task this easy needs no more.
 MAX_CASES = 100
@@ -66,11 +65,15 @@ class PooledCase:
 
 
 class LocaliserTraining(Shortcut):
-    """`step` optimises the network of `inferer.localiser`. With `steps` at 0, the run gets no localiser."""
+    """`step` optimises the network of `inferer.localiser`. With `steps` at 0, the run gets no localiser.
 
-    def __init__(self, inferer: LocatingInferer, patches: Patches, step: Step, steps: int) -> None:
+    `transplant` gives a case an extra organ, for the test.
+    """
+
+    def __init__(self, inferer: LocatingInferer, patches: Patches, step: Step, steps: int, transplant: Any) -> None:
         require_count("localiser_steps", steps, least=0)
         self.inferer, self.patches, self.step, self.steps = inferer, patches, step, steps
+        self.transplant = transplant
         self._limits: Approval | None = None
         inferer.approval = None  # The bundle may be another run, with a localiser of its own.
 
@@ -158,7 +161,7 @@ class LocaliserTraining(Shortcut):
 
         The usual organs are all there, so nothing would make the localiser doubt itself.
         """
-        transplant = RandTransplantd(self.inferer.sweep.cval, prob=1).set_random_state(0)
+        transplant = self.transplant.set_random_state(0)
         for case in cases:
             grafted = transplant(data := case.load())
             graft = (grafted["label"] != data["label"])[0]

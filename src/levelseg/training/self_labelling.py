@@ -39,8 +39,8 @@ def add_localiser(run_dir: Path, scans: Path, most_scans: int, overrides: Mappin
     if "localiser_steps" not in stored or not run.is_finished():
         raise UsageError(f"{run_dir}: must be a finished run for CT, to be given a localiser")
     with exclusive(run.root, ".lock"), tempfile.TemporaryDirectory(dir=run.root, prefix=".partial-") as work:
-        own = {"localiser_steps": stored["localiser_steps"] or STEPS, "cache_dir": work, "label_map": {}}
-        build = open_config(training_files(run.root), THIS_MACHINE | own | dict(overrides))
+        own: dict[str, Any] = {"localiser_steps": stored["localiser_steps"] or STEPS, "label_map": {}}
+        build = open_config(training_files(run.root), THIS_MACHINE | own | {"cache_dir": work} | dict(overrides))
         shared = {key: value for key, value in overrides.items() if key in read_config(run.inference_config)}
         segmenter, localising = Segmenter.load(run.root, **shared | {"mode": "sweep"}), build("localising")
         require_count("localiser_steps", localising.steps)
