@@ -4,7 +4,6 @@ import argparse
 import contextlib
 import io
 import itertools
-import os
 import sys
 import tempfile
 import time
@@ -40,7 +39,6 @@ def main() -> None:
     )
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
     arguments = parser.parse_args()
-    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # As the command does. Plain AlbuNet gains by it too.
     runs = [ScoredRun.open(folder) for folder in sorted(arguments.runs.glob("fold_*"))]
     with tempfile.TemporaryDirectory() as folder:
         for part in arguments.parts:

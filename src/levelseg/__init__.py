@@ -1,5 +1,6 @@
 """MONAI bundles that segment lesions with boundary-aware losses."""
 
+import os
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -7,6 +8,9 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = ["Segmenter", "__version__"]
+
+# Huge pages spare the network most of its page faults. torch reads this once, when it first allocates.
+os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 
 
 def __getattr__(name: str) -> Any:

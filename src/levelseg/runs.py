@@ -49,6 +49,11 @@ class Run:
     def is_finished(self) -> bool:
         return self.record_file.is_file() and self.record()["finished"]
 
+    def length(self) -> dict[str, Any]:
+        """The config keys that make another run as long."""
+        schedule = self.record()["schedule"]
+        return {"time_budget": None, "max_steps": schedule["steps"], "val_interval": schedule["val_interval"]}
+
     def history(self) -> History:
         return [{name: float(cell) for name, cell in row.items() if cell} for row in read_csv(self.history_file)]
 

@@ -29,7 +29,9 @@ def test_a_zipped_bundle_loads_in_monai_and_segments_as_the_run_does(run, data, 
         assert_tells_nothing_of(run, b"".join(archive.read(name) + name.encode() for name in archive.namelist()))
         archive.extractall(tmp_path)
     card, dice = (tmp_path / "kidneys.zip.md").read_text(), read_json(run / "validation" / "summary.json")["mean"]
-    assert card == (tmp_path / "kidneys" / "docs" / "README.md").read_text()
+    assert card == (tmp_path / "kidneys" / "MODEL_CARD.md").read_text()
+    assert levelseg("export", tmp_path / "kidneys", tmp_path / "again.zip") == 0
+    assert (tmp_path / "again.zip.md").read_text() == card
     for words in ("Research use only", r"Phantoms \<b\>", "Weights: CC0", "4 scans, with 2 held out", "400 steps"):
         assert words in card
     assert f"dice kidney and tumour: {dice['dice_kidney_and_tumour']:.3f}" in card
@@ -72,4 +74,5 @@ def test_a_local_path_is_cleared_or_refused_and_no_file_is_replaced(tmp_path, ca
     assert levelseg("export", run, tmp_path / "a.zip") == 2 and "already exists" in only_error(capsys)
     file.write_text(yaml.safe_dump(config | {"lsf_weight": "$float(open('/home/someone/weight').read())"}))
     assert levelseg("export", run, tmp_path / "b.zip") == 1 and "lsf_weight holds the local path" in only_error(capsys)
-    assert not list(tmp_path.glob("b.*"))
+    file.write_text(yaml.safe_dump(config | {"lsf_weight": "$float(open('patients/7/weight.txt').read())"}))
+    assert levelseg("export", run, tmp_path / "b.zip") == 1 and not list(tmp_path.glob("b.*"))

@@ -66,6 +66,7 @@ def test_regions_become_labels(imported):
     scheme = Segmenter.load(imported / "residual").label_scheme
     assert scheme.names == ["background", "kidney_only", "tumour"]
     assert scheme.region_values == {"kidney": [1, 2], "tumour": [2]}
+    assert "kidney_only" in scheme.paired and scheme.dicom_codes["kidney_only"] == scheme.dicom_codes["kidney"]
 
 
 def test_the_best_class_is_what_nnunet_paints_where_its_regions_agree(tmp_path):
@@ -118,6 +119,7 @@ class Harmful:
     ("file", "change", "cause"),
     [
         ("dataset.json", lambda c: c["channel_names"].update({"1": "PET"}), "one channel, a CT, but has CT, PET"),
+        ("dataset.json", lambda c: c.update(labels={"a": [1, 3], "b": [2, 3]}, regions_class_order=[1, 2]), "nested"),
         ("dataset.json", lambda c: c.pop("labels"), "it lacks 'labels'"),
         ("plans.json", lambda c: cut_down(c).update(patch_size=[24, 24]), "cut_down is 2D"),
         ("plans.json", lambda c: cut_down(c).update(previous_stage="3d_lowres"), "cascade's second stage"),
@@ -143,7 +145,7 @@ def test_a_labels_name_stays_text(model, tmp_path):
     model = shutil.copytree(STORED / "residual", tmp_path / "residual")
     edit(model / "dataset.json", lambda content: content.update(labels=labels))
     assert levelseg("import-nnunet", model, tmp_path / "run") == 0
-    assert Segmenter.load(tmp_path / "run").label_scheme.names == ["background", "Left_kidney_all_only", "print_x"]
+    assert Segmenter.load(tmp_path / "run").label_scheme.names == ["background", "left_kidney_all_only", "print_x"]
 
 
 def test_it_fine_tunes_with_our_losses_and_exports(imported, data, tmp_path):
@@ -154,6 +156,9 @@ def test_it_fine_tunes_with_our_losses_and_exports(imported, data, tmp_path):
     assert read_json(tmp_path / "tuned" / "validation" / "summary.json")["mean"]["dice_kidney"] > 0.5
     assert levelseg("export", run, tmp_path / "model.zip") == 0
     assert "by nnU-Net" in (tmp_path / "model.zip.md").read_text()
+    assert levelseg("export", tmp_path / "tuned", tmp_path / "tuned.zip") == 0
+    assert "held out only if" in (tmp_path / "tuned.zip.md").read_text()
+    assert levelseg("compare", run, tmp_path / "tuned", "--output", tmp_path / "comparison") == 1
 
 
 def test_unlabelled_scans_give_a_run_its_localiser(run, tmp_path, capsys):

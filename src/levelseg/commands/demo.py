@@ -89,6 +89,5 @@ def _train_both(folder: Path, bundle: str, time_budget: str) -> dict[str, Path]:
                 ["small"],
                 {"loss": loss, **length, **SETTINGS[bundle]},
             )
-        schedule = Run(run_dir).record()["schedule"]
-        length = {"max_steps": schedule["steps"], "val_interval": schedule["val_interval"]}
+        length = Run(run_dir).length()
     return runs

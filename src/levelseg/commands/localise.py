@@ -8,11 +8,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("run", metavar="RUN", type=Path, help="a finished run for CT")
     parser.add_argument("scans", metavar="SCANS", type=Path, help="a folder of scans like those to come, or a list")
     parser.add_argument("--most_scans", metavar="N", type=int, default=24, help="each is swept once; by default, 24")
-    parser.set_defaults(overrides={})
-    parser.epilog = "Keys of RUN/configs/train.yaml, such as --device or --localiser_steps, can be set as --KEY VALUE."
+    parser.add_argument("--localiser_steps", metavar="N", type=int, default=800, help="by default, 800")
+    parser.add_argument("--device", default="auto", help="auto, cpu, mps, cuda or cuda:1")
 
 
 def run(arguments: Namespace) -> None:
     from levelseg.training.self_labelling import add_localiser
 
-    add_localiser(arguments.run, arguments.scans, arguments.most_scans, arguments.overrides)
+    add_localiser(arguments.run, arguments.scans, arguments.most_scans, arguments.localiser_steps, arguments.device)

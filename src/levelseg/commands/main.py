@@ -1,6 +1,5 @@
 """The entry point."""
 
-import os
 import sys
 from collections.abc import Sequence
 
@@ -43,8 +42,6 @@ COMMANDS = {
 
 def main(words: Sequence[str] | None = None) -> int:
     """Gives the exit status: 0 if all was done, 1 if some input failed, 2 for a wrong call."""
-    # Huge pages spare the network most of its page faults. torch reads this once, when it first allocates.
-    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     try:
         _run(list(sys.argv[1:] if words is None else words), owns_process=words is None)
     except (Exception, KeyboardInterrupt) as error:

@@ -124,6 +124,8 @@ def _runs_under(path: Path) -> list[ScoredRun]:
     for run in runs:
         if not run.is_finished():
             raise InputError(run.root, "has not finished training; the command that began it goes on from there")
+        if not run.split_file.exists():
+            raise InputError(run.root, "was trained elsewhere, so it has no scores; use `segment` and `evaluate`")
     return runs
 
 

@@ -14,9 +14,9 @@ from levelseg.terminal import count
 def dice_table(arms: Sequence[Arm]) -> list[Row]:
     """The challenge's kind of Dice and the publication's cannot be compared, so each stands under its own name."""
     scheme = arms[0].runs[0].label_scheme
-    means = {arm.name: mean_scores(arm.rows, all_rows(arms)) for arm in arms}
     if scheme.frames:
         return _frames_table(arms, scheme.names[1])
+    means = {arm.name: mean_scores(arm.rows, all_rows(arms)) for arm in arms}
     kept = {arm.name: mean_row([run.history()[run.record()["kept_epoch"] - 1] for run in arm.runs]) for arm in arms}
     kinds = [
         ("Dice, on the scan's grid", "dice", [*scheme.region_values, "mean"], means),

@@ -11,24 +11,29 @@ import yaml
 from levelseg.config.bundles import read_config
 from levelseg.config.references import PATH_KEYS, THIS_MACHINE, walk
 from levelseg.errors import InputError
+from levelseg.export.card import CARD_FILE
 from levelseg.files import atomic
 from levelseg.runs import Run
 
-COPIED = ("LICENSE", "configs/metadata.json", "configs/evaluate.yaml", "models/model.pt", "scripts/**/*.py")
+COPIED = ("LICENSE", "models/model.pt", "scripts/**/*.py")
 # The others hold the cases' hashes, or tell of the training's course.
 RECORDED = ("finished", "versions", "usual_range", "localiser", "localiser_limits", "skip_below_logit", "imported")
 # Only a first step of training reads these.
 WEIGHT_KEYS = ("encoder_weights", "classifier_weights")
-LOOKS_LIKE_PATH = re.compile(r"""(^|['"])(~?/|\.\.?[/\\]|[A-Za-z]:[/\\]|\\\\)[^\s'"]""")
+# A whole value or a quoted part of one, which begins as a path does, or has a folder and a suffix. URLs pass.
+LOOKS_LIKE_PATH = re.compile(
+    r"""(^|['"])((~|\.\.?|[A-Za-z]:)?[/\\][^\s'"]|[^'":$]+[/\\][^'"/]+\.[A-Za-z]\w*($|['"]))"""
+)
 
 
 def write_archive(run: Run, path: Path, card: str) -> None:
     """Its one folder has the file's name, as MONAI expects."""
     record = {key: value for key, value in run.record().items() if key in RECORDED} | {"fold": "all", "trained_on": []}
-    texts = {"docs/README.md": card, "run.json": json.dumps(record, indent=2)}
-    for name in ("train.yaml", "inference.yaml"):
+    texts = {CARD_FILE: card, "run.json": json.dumps(record, indent=2)}
+    for name in ("train.yaml", "inference.yaml", "evaluate.yaml"):
         texts[f"configs/{name}"] = yaml.safe_dump(_unplaced(run.configs / name), sort_keys=False)
-    texts["configs/inference.json"] = json.dumps(_unplaced(run.inference_config), indent=2)  # For monai.bundle.load.
+    for name, source in (("metadata", "metadata.json"), ("inference", "inference.yaml")):  # For monai.bundle.load.
+        texts[f"configs/{name}.json"] = json.dumps(_unplaced(run.configs / source), indent=2)
     files = [file for pattern in COPIED for file in run.root.glob(pattern)]
     with atomic(path) as partial, zipfile.ZipFile(partial, "w") as archive:
         for name, text in texts.items():

@@ -5,22 +5,28 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from levelseg.config.bundles import read_config, read_label_scheme
+from levelseg.errors import UsageError
 from levelseg.evaluation.scores import caveat
 from levelseg.files import read_json
 from levelseg.imaging.grid import format_sizes
 from levelseg.runs import Run
 from levelseg.terminal import count
 
+CARD_FILE = "MODEL_CARD.md"
 NO_LICENCE = "None is stated. Weights may be bound by the terms of their training data; KiTS's rule out commercial use"
 
 
 def model_card(run: Run, data: str | None, licence: str | None) -> str:
     """Markdown. It has only counts and means of the cases. `data` and `licence` are the user's own words."""
+    if (own := run.root / CARD_FILE).exists():
+        if data or licence:
+            raise UsageError(f"{run.root}: is an export, and keeps its card; leave out --data and --licence")
+        return own.read_text(encoding="utf-8")
     config, metadata = read_config(run.configs / "train.yaml"), read_json(run.configs / "metadata.json")
     sections = {
         "Data": [*([f"Source: {_text(data)}"] if data else []), *_training(run, config)],
         "Input and output": list(_interface(run, config)),
-        "Scores": list(_scores(run)),
+        "Scores": list(_scores(run, config)),
         "Limits": list(_limits(run, config)),
         "Licence": [f"Weights: {_text(licence) if licence else NO_LICENCE}.", "levelseg and its configs: Apache-2.0."],
     }
@@ -39,7 +45,7 @@ def _training(run: Run, config: Mapping[str, Any]) -> Iterator[str]:
     else:
         yield f"Trained elsewhere{', by nnU-Net' * ('imported' in record)}, on data that this run has no record of."
     if config.get("init"):
-        yield "It began from another run's weights, whose data is not counted here."
+        yield "It began from another run's weights, whose data is not counted here, and whose terms still hold."
 
 
 def _interface(run: Run, config: Mapping[str, Any]) -> Iterator[str]:
@@ -56,12 +62,14 @@ def _interface(run: Run, config: Mapping[str, Any]) -> Iterator[str]:
     yield "It gives a logit for each label. The highest wins."
 
 
-def _scores(run: Run) -> Iterator[str]:
+def _scores(run: Run, config: Mapping[str, Any]) -> Iterator[str]:
     if not (file := run.validation / "summary.json").exists():
         yield "None was measured."
         return
     summary = read_json(file)
     yield caveat(summary) or f"Means over {count(summary['cases'], 'held-out case')}, from the training data's sources."
+    if config.get("init") and not caveat(summary):
+        yield "They are held out only if the first weights never saw them. An import or an export does not say."
     for name, score in (summary["mean"] | summary.get("frames", {})).items():
         if score is not None and name != "dice_mean":
             yield f"{_text(name.replace('_', ' '))}: {score:.3f}"

@@ -14,6 +14,7 @@ from levelseg.files import write_bytes
 
 # As a share of the largest logit. Float32 sums in another order stay far below it.
 TOLERANCE = 1e-3
+MOST_BYTES = 2 * 10**9
 
 
 def write_onnx(network: nn.Module, size: Sequence[int], frames: bool, path: Path, card: str) -> float:
@@ -23,7 +24,8 @@ def write_onnx(network: nn.Module, size: Sequence[int], frames: bool, path: Path
         import onnxscript  # noqa: F401
     except ModuleNotFoundError as error:
         raise UsageError('ONNX needs an extra; in the checkout, run pip install ".[onnx]"') from error
-    network.cpu().eval()
+    if sum(weight.nbytes for weight in network.cpu().eval().parameters()) > MOST_BYTES:
+        raise UsageError("the weights are over the 2 GB that an ONNX file holds; import one fold, with --fold")
     model = _traced(network, torch.zeros(2, 3 if frames else 1, *size))
     model.doc_string = card
     content, example = model.SerializeToString(), _example(size, frames)

@@ -32,11 +32,11 @@ class Batch:
         scans: Scans,
         output_dir: Path | str | None,
         settings: Any,
-        probabilities: bool = False,
-        uncertainty: bool = False,
-        distances: bool = False,
-        pictures: bool = True,
-        window_hu: Sequence[float] = (-160, 240),
+        probabilities: bool,
+        uncertainty: bool,
+        distances: bool,
+        pictures: bool,
+        window_hu: Sequence[float],
     ) -> None:
         self.maps, self.window_hu = Maps(probabilities, uncertainty, distances), window_hu if pictures else ()
         self.segmenter, self.scans, self._output_dir, self.settings = segmenter, scans, output_dir, settings

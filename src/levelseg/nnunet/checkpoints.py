@@ -14,7 +14,7 @@ from levelseg.networks.weights import load_tensors
 
 # Those of nnU-Net's own trainers that change only how the usual network learns.
 USUAL_TRAINER = re.compile(
-    r"nnUNetTrainer(_?(\d+epochs?|NoMirroring|onlyMirror01|NoDA|DA5|DAOrd0|DASegOrd0|Segord0|ord0|NoDeepSupervision"
+    r"nnUNetTrainer(_?(\d+ep(ochs?)?|warmup|noDummy2DDA|NoMirroring|onlyMirror01|NoDA|DA5|DAOrd0|DASegOrd0|Segord0|ord0|NoDeepSupervision"
     r"|CosAnneal|(Vanilla)?Ada[mn](\den\d)?|(CE|Dice|DiceCE|Topk10|DiceTopK10)Loss|LS01|noSmooth|probabilisticOversampling"
     r"|0\d\d))*",
     re.IGNORECASE,

@@ -7,6 +7,11 @@ decoder_depths: []
 residual: false
 nnunet_folds: 1
 
+lesions: [tumour, tumor, cyst, lesion, masses_only]
+paired: [kidney, kidney_only]
+dicom_codes#kidney_only: "@dicom_codes#kidney"
+dicom_codes#tumor: "@dicom_codes#tumour"
+
 network_def:
   _target_: levelseg.networks.PlannedUNet
   classes: "$len(@labels)"

@@ -9,7 +9,7 @@ from typing import Any
 from levelseg.config.bundles import DEFAULT_BUNDLE, training_files
 from levelseg.config.workflow import open_config
 from levelseg.errors import InputError, UsageError, one_line
-from levelseg.files import atomic_folder, is_vacant
+from levelseg.files import atomic_folder, is_vacant, read_json, write_json, write_text
 from levelseg.imaging import open_source
 from levelseg.imaging.reading import split_suffix
 from levelseg.networks.weights import load_state, save_weights
@@ -20,6 +20,13 @@ from levelseg.terminal import count, say
 from levelseg.training.run_folder import RunFolder
 
 OVERLAY = Path(__file__).with_name("imported.yaml")
+METADATA = {
+    "name": "nnunet",
+    "task": "Segmentation on CT",
+    "description": "A model that nnU-Net trained, imported by levelseg",
+    **dict.fromkeys(("authors", "copyright", "data_source"), "Not known to levelseg"),
+    "references": ["F. Isensee et al., nnU-Net, Nature Methods 18, 2021"],
+}
 
 
 def import_nnunet(
@@ -44,6 +51,8 @@ def import_nnunet(
         run = RunFolder(partial)
         facts = dict.fromkeys(["usual_range", "localiser_limits", "localiser"]) | {"fold": "all", "trained_on": []}
         run.write_bundle(build("snapshot"), build("label_scheme"), facts | {"finished": True, "imported": "nnU-Net"})
+        write_json(file := run.configs / "metadata.json", read_json(file) | METADATA)
+        write_text(run.root / "docs" / "README.md", f"# {METADATA['name']}\n\n{METADATA['description']}.\n")
         save_weights(network, run.weights)
     say(f"Imported {count(len(checkpoints), 'fold')}, with the labels {', '.join(keys['labels'])}: {run_dir}")
 

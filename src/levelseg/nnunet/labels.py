@@ -1,6 +1,7 @@
 """nnU-Net's labels or regions, as our classes."""
 
 import re
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -24,12 +25,15 @@ class Labels:
             raise InputError(path, f"must have one channel, a CT, but has {', '.join(map(str, channels.values()))}")
         named = {_plain(name): whole(values, 1) for name, values in content["labels"].items() if name != "ignore"}
         if len(named) < len(content["labels"].keys() - {"ignore"}):
-            raise InputError(path, "has labels whose names differ only in punctuation; rename one")
+            raise InputError(path, "has labels whose names differ only in case or punctuation; rename one")
         has_regions = any(len(values) > 1 for values in named.values())
         self._regions = {name: values for name, values in named.items() if has_regions and any(values)}
         self._painted = whole(content["regions_class_order"]) if has_regions else []
         if len(set(self._painted) - {0}) != len(self._regions):
             raise InputError(path, f"must paint each region with a label of its own, but has the order {self._painted}")
+        for (name, one), (later, other) in combinations(self._regions.items(), 2):
+            if set(one) & set(other) and not set(other) <= set(one):
+                raise InputError(path, f"has the regions {name} and {later}, which overlap but are not nested")
         self.names = {value: f"label_{value}" for values in named.values() for value in values} | {0: "background"}
         self.names |= {values[0]: name for name, values in named.items() if not has_regions}
         for (name, values), value in zip(self._regions.items(), self._painted, strict=True):
@@ -57,4 +61,4 @@ class Labels:
 
 
 def _plain(name: str) -> str:
-    return re.sub(r"[^\w-]+", "_", name).strip("_") or "label"
+    return re.sub(r"[^\w-]+", "_", name.lower()).strip("_") or "label"

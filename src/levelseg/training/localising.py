@@ -134,14 +134,14 @@ class LocaliserTraining(Shortcut):
         for name, image, label in self._examples(cases, held_out):
             if not isinstance(boxes := self.inferer.find(image, limits), str):
                 if not _covers(boxes, label):
-                    say(f"The localiser missed a labelled part of {name}, so this run will sweep whole scans")
+                    say(f"The localiser missed a labelled part of {name}, so it will not be used")
                     return None
                 trusted += 1
         if not trusted:
-            say("The localiser was sure of no test case, so this run will sweep whole scans")
+            say("The localiser was sure of no test case, so it will not be used")
             return None
         if name := self._missed_transplant(limits, network, cases[:MAX_COMPARED_CASES]):
-            say(f"The localiser missed an organ that was copied within {name}, so this run will sweep whole scans")
+            say(f"The localiser missed an organ that was copied within {name}, so it will not be used")
             return None
         candidates = [replace(limits, fitted_windows=True), limits]
         losses = [
@@ -153,7 +153,7 @@ class LocaliserTraining(Shortcut):
                 [loss[index] for loss in losses], DISAGREEMENT if labels_are_its_own else MEAN_DICE_TOLERANCE
             ):
                 return candidate
-        say("Locating scored below the sweep on the test cases, so this run will sweep whole scans")
+        say("The localiser scored below the sweep on the test cases, so it will not be used")
         return None
 
     def _missed_transplant(self, limits: Approval, network: nn.Module, cases: Sequence[PreparedCase]) -> str:

@@ -34,8 +34,8 @@ def score_run(run: Run, cases: Sequence[Case], device: torch.device, chosen_on_c
                 case.name, mask.array, truth, mask.label_scheme, mask.is_training_case, False, mask.frame_probability
             )
             if sweeper:
-                swept = sweeper(case.image) if mask.mode == "located" else mask
-                row |= as_swept(score_case(case.name, swept.array, truth, mask.label_scheme, False))
+                swept = sweeper(case.image).array if mask.mode == "located" else None
+                row |= as_swept(row if swept is None else score_case(case.name, swept, truth, mask.label_scheme, False))
             rows.append(row)
             progress.advance()
     write_scores(rows, run.validation, chosen_on_cases)

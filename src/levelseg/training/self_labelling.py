@@ -1,10 +1,9 @@
 """Fitting a finished run's localiser to the run's own masks."""
 
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from scipy import ndimage
@@ -24,26 +23,23 @@ from levelseg.runs import Run
 from levelseg.terminal import Progress, count, say
 from levelseg.training.run_folder import RunFolder
 
-STEPS = 800
 # One scan in so many tests the localiser. With fewer, moved copies of those that it learnt from do.
 TESTED_ONE_IN = 4
 # A ball of 7 mm. A model's masks hold stray specks, which no localiser could learn.
 SPECK_ML = 0.2
 
 
-def add_localiser(run_dir: Path, scans: Path, most_scans: int, overrides: Mapping[str, Any]) -> None:
+def add_localiser(run_dir: Path, scans: Path, most_scans: int, steps: int, device: str) -> None:
     """The run changes only if the localiser passes its test."""
     require_count("--most_scans", most_scans)
+    require_count("--localiser_steps", steps)
     run = RunFolder.open(run_dir)
-    stored = read_config(run.configs / "train.yaml")
-    if "localiser_steps" not in stored or not run.is_finished():
+    if "localiser_steps" not in read_config(run.configs / "train.yaml") or not run.is_finished():
         raise UsageError(f"{run_dir}: must be a finished run for CT, to be given a localiser")
     with exclusive(run.root, ".lock"), tempfile.TemporaryDirectory(dir=run.root, prefix=".partial-") as work:
-        own: dict[str, Any] = {"localiser_steps": stored["localiser_steps"] or STEPS, "label_map": {}}
-        build = open_config(training_files(run.root), THIS_MACHINE | own | {"cache_dir": work} | dict(overrides))
-        shared = {key: value for key, value in overrides.items() if key in read_config(run.inference_config)}
-        segmenter, localising = Segmenter.load(run.root, **shared | {"mode": "sweep"}), build("localising")
-        require_count("localiser_steps", localising.steps)
+        own = {"localiser_steps": steps, "device": device, "label_map": {}, "cache_dir": work}
+        build = open_config(training_files(run.root), THIS_MACHINE | own)
+        segmenter, localising = Segmenter.load(run.root, device=device, mode="sweep"), build("localising")
         cases = _labelled_by(segmenter, _spread(Scans(scans), most_scans), build("cache"))
         tested = cases[TESTED_ONE_IN - 1 :: TESTED_ONE_IN]
         limits = localising.fit([case for case in cases if case not in tested], None)

@@ -3,7 +3,6 @@
 import itertools
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 from levelseg.errors import UsageError
 from levelseg.evaluation.comparison import compare
@@ -34,7 +33,7 @@ def run_study(
         timed = timed or next(iter(plans))
         seed, fold = (int(part.partition("_")[2]) for part in timed.parts[-2:])
         finish(build(output_dir=timed, loss=timed.parts[-3], seed=seed, fold=fold, **shared), timed)
-        shared |= _length_of(Run(timed))
+        shared |= Run(timed).length()
     for number, (folder, keys) in enumerate(plans.items(), start=1):
         if first.processes.leads:
             say(f"\n== Run {number} of {len(plans)}: {keys['loss']}, seed {keys['seed']}, fold {keys['fold']}")
@@ -57,8 +56,3 @@ def _checked(
 
 def _was_timed(record_file: Path) -> bool:
     return bool(Run(record_file.parent).record()["asked"])
-
-
-def _length_of(run: Run) -> dict[str, Any]:
-    schedule = run.record()["schedule"]
-    return {"time_budget": None, "max_steps": schedule["steps"], "val_interval": schedule["val_interval"]}
