@@ -17,6 +17,9 @@ from levelseg.files import digest, read_json
 from levelseg.labels import LabelScheme
 from levelseg.runs import History, Run
 
+# Where each arm has a folder of its own, that names it better than a longer list of keys.
+LONGEST_NAME = 30
+
 
 class ScoredRun(Run):
     @cached_property
@@ -104,7 +107,9 @@ def open_arms(paths: Sequence[Path]) -> list[Arm]:
     # In order of preference: runs that differ only in seed and fold; each path as it was given; each run alone.
     groups, given = list(by_recipe.values()), list(folders.values())
     if len(groups) < len(runs) and _can_be_arms(groups):
-        arms = list(map(Arm, _recipe_names(groups), groups))
+        names = _recipe_names(groups)
+        is_long = groups == given and max(map(len, names)) > LONGEST_NAME
+        arms = list(map(Arm, _path_names(paths) if is_long else names, groups))
     elif _can_be_arms(given):
         arms = list(map(Arm, _path_names(paths), given))
     else:
