@@ -125,8 +125,10 @@ def _video(file: Path, name: PurePosixPath) -> Iterator[Input]:
         video: Any = container.streams.video[0]
         for packet in container.demux():  # A trimmed file holds packets that give no frame, and sound may last longer.
             end_s = max(end_s, float(((packet.pts or 0) + (packet.duration or 0)) * (packet.time_base or 0)))
-            packets += packet.stream is video and packet.size > 0
-            for frame in video.decode(packet) if packet.stream is video else ():
+            if packet.stream.index != video.index:
+                continue
+            packets += packet.size > 0
+            for frame in video.decode(packet):
                 label, opener = f"{next(numbers):06}", partial(_shown, frame, file)
                 yield Input(f"{name}/{label}", f"{name}_seg/{label}_seg.png", stamp, opener, frame.time)
         _require_whole(file, container, packets, end_s)
