@@ -86,6 +86,14 @@ def test_a_fixed_weight_that_is_loaded_anew_takes_effect():
         assert torch.equal(layer(images), other(images))
 
 
+def test_a_call_that_gives_only_its_padding_gains_too():
+    """As `MergedUpBlock` makes."""
+    images, kernel = torch.randn(1, 24, 8, 8, 4), torch.randn(24, 24, 3, 3, 3)
+    with WinogradConvolutions():
+        within = functional.conv3d(images, kernel, padding=(1, 1, 1))
+    assert 0 < (within - functional.conv3d(images, kernel, padding=1)).abs().max() < 0.01
+
+
 def test_odd_lengths_are_left_alone():
     images, kernel = torch.randn(1, 24, 8, 6, 4), torch.randn(24, 24, 3, 3, 3)
     with WinogradConvolutions():

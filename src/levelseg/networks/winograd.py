@@ -52,13 +52,15 @@ def _gains(
     input: Tensor,
     weight: Tensor,
     bias: Any = None,
-    stride: Any = 1,
+    stride: Any = None,
     padding: Any = 0,
-    dilation: Any = 1,
+    dilation: Any = None,
     groups: int = 1,
 ) -> bool:
     ones = (1,) * (axes := weight.ndim - 2)
-    is_plain = set(weight.shape[2:]) == {3} and stride == padding == dilation == ones and groups == 1
+    is_plain = (
+        set(weight.shape[2:]) == {3} and (stride or ones) == padding == (dilation or ones) == ones and groups == 1
+    )
     is_tiled = input.ndim == weight.ndim and not any(side % TILE for side in input.shape[2:])
     if not (is_plain and is_tiled and input.is_cpu and input.dtype == torch.float32):
         return False
