@@ -49,6 +49,10 @@ class Run:
     def is_finished(self) -> bool:
         return self.record_file.is_file() and self.record()["finished"]
 
+    def require_finished(self) -> None:
+        if not self.is_finished():
+            raise InputError(self.root, "has not finished training; the command that began it goes on from there")
+
     def length(self) -> dict[str, Any]:
         """The config keys that make another run as long."""
         schedule = self.record()["schedule"]

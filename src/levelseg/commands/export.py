@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from levelseg.config.workflow import open_config
-from levelseg.errors import InputError, UsageError
+from levelseg.errors import UsageError
 from levelseg.files import write_text
 from levelseg.runs import Run
 from levelseg.terminal import say
@@ -24,8 +24,8 @@ def run(arguments: Namespace) -> None:
     card_file = file.with_name(f"{file.name}.md")
     if taken := next((each for each in (file, card_file) if each.exists()), None):
         raise UsageError(f"{taken}: already exists; name a new file")
-    if not (source := Run.open(arguments.run)).is_finished():
-        raise InputError(source.root, "has not finished training; the command that began it goes on from there")
+    source = Run.open(arguments.run)
+    source.require_finished()
     from levelseg.export.card import model_card
 
     card = model_card(source, arguments.data, arguments.licence)

@@ -127,8 +127,7 @@ def _runs_under(path: Path) -> list[ScoredRun]:
     folders = [] if Run(path).record_file.exists() else sorted(file.parent for file in path.rglob("run.json"))
     runs = [ScoredRun.open(folder) for folder in folders or [path]]
     for run in runs:
-        if not run.is_finished():
-            raise InputError(run.root, "has not finished training; the command that began it goes on from there")
+        run.require_finished()
         if not run.split_file.exists():
             raise InputError(run.root, "was trained elsewhere, so it has no scores; use `segment` and `evaluate`")
     return runs

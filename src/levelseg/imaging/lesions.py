@@ -7,11 +7,11 @@ from scipy import ndimage
 LEAST_LESION_ML = 0.03
 
 
-def number_lesions(mask: np.ndarray, voxel_ml: float) -> tuple[np.ndarray, int]:
+def number_lesions(mask: np.ndarray, voxel_ml: float, least_ml: float = LEAST_LESION_ML) -> tuple[np.ndarray, int]:
     """Numbers the connected parts of a boolean mask from 1, the largest first, and counts them. Specks get 0."""
     parts, _ = ndimage.label(mask, np.ones([3] * mask.ndim))
     sizes = np.bincount(inside := parts[mask], minlength=1)
-    kept = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes * voxel_ml >= LEAST_LESION_ML)]
+    kept = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes * voxel_ml >= least_ml)]
     numbers = np.zeros_like(sizes)
     numbers[kept] = np.arange(1, len(kept) + 1)
     parts[mask] = numbers[inside]

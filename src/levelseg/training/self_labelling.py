@@ -6,7 +6,6 @@ from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
-from scipy import ndimage
 
 from levelseg.config.bundles import read_config, training_files
 from levelseg.config.references import THIS_MACHINE
@@ -15,11 +14,11 @@ from levelseg.data import Cache, Case, PreparedCase
 from levelseg.errors import InputError, LevelsegError, UsageError, explain, require_count
 from levelseg.files import exclusive, write_bytes
 from levelseg.imaging.grid import bounding_box
+from levelseg.imaging.lesions import number_lesions
 from levelseg.imaging.writing import encode_mask
 from levelseg.inference import Scans, Segmenter
 from levelseg.inference.scans import Job
 from levelseg.networks import save_weights
-from levelseg.runs import Run
 from levelseg.terminal import Progress, count, say
 from levelseg.training.run_folder import RunFolder
 
@@ -48,7 +47,7 @@ def add_localiser(run_dir: Path, scans: Path, most_scans: int, steps: int, devic
             raise LevelsegError(f"{run_dir}: is left as it was; more scans, or more --localiser_steps, may help")
         save_weights(localising.inferer.localiser, run.localiser)
         run.update_record(localiser_limits=asdict(limits), localiser=asdict(approval))
-    say(f"The localiser passed its test on {count(len(tested or cases), 'scan')}: {Run(run_dir).localiser}")
+    say(f"The localiser passed its test on {count(len(tested or cases), 'scan')}: {run.localiser}")
 
 
 def _spread(scans: Scans, most: int) -> list[Job]:
@@ -82,6 +81,6 @@ def _labelled_by(segmenter: Segmenter, jobs: Sequence[Job], cache: Cache) -> lis
 
 def _without_specks(mask: np.ndarray, voxel_ml: float) -> np.ndarray:
     if box := bounding_box(mask):
-        parts, _ = ndimage.label(mask[box], np.ones((3, 3, 3)))
-        mask[box][(np.bincount(parts.ravel()) * voxel_ml < SPECK_ML)[parts]] = 0
+        parts, _ = number_lesions(mask[box] > 0, voxel_ml, SPECK_ML)
+        mask[box][parts == 0] = 0
     return mask
