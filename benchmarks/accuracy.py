@@ -11,10 +11,9 @@ from levelseg import Segmenter
 from levelseg.evaluation.scores import score_case
 from levelseg.imaging import read_labels
 from levelseg.imaging.grid import bounding_box
+from levelseg.imaging.lesions import SPECK_ML
 
 REGIONS = ("dice_kidney_and_tumour", "dice_tumour")
-# A ball of 7 mm. KiTS19's maps hold many stray voxels, and their smallest tumours are about 1 ml.
-SPECK_ML = 0.2
 SHARE = 0.1
 
 

@@ -20,9 +20,9 @@ from PIL import Image
 from benchmarks.timing import measure_command
 from levelseg.commands.train import train
 from levelseg.config.workflow import build
+from levelseg.csv_files import read_csv
 from levelseg.devices import choose_device
 from levelseg.evaluation.arms import ScoredRun
-from levelseg.files import read_csv
 from levelseg.imaging import read_labels
 from levelseg.networks import AlbuNet, Encoder
 from levelseg.phantoms.frames import save_frames

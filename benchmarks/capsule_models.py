@@ -9,11 +9,11 @@ import numpy as np
 
 from levelseg import Segmenter
 from levelseg.commands.train import builder
+from levelseg.csv_files import write_csv
 from levelseg.data.lists import find_cases
 from levelseg.evaluation.arms import ScoredRun
 from levelseg.evaluation.frames import detection_scores, score_frame
 from levelseg.evaluation.scores import Row
-from levelseg.files import write_csv
 from levelseg.imaging import read_labels, read_scan
 from levelseg.networks.albunet import PUBLISHED_DECODER
 from levelseg.training.series import finish

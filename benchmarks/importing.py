@@ -1,86 +1,126 @@
-"""Imported models beside nnU-Net itself: their logits, their masks of the real scans, and their speed."""
+"""Imported models beside nnU-Net itself, at the size that it plans: their logits, their masks and their speed.
+
+DATA holds kits19_3mm. Models and runs are kept in WORK for later calls.
+"""
 
 import argparse
 import os
+import shutil
 import sys
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from benchmarks.timing import measure_command
+from benchmarks.timing import Measured, measure_command
 from levelseg import Segmenter
+from levelseg.csv_files import read_csv
 from levelseg.evaluation.dice import dice
 from levelseg.files import write_json
 from levelseg.imaging import read_labels
+from levelseg.training.run_folder import RunFolder
 
 PEERS = Path(__file__).with_name("peers")
-ENCODERS = ("plain", "residual")
+ENCODERS, PARTS = ("plain", "residual"), ("logits", "narrow", "planned")
+
+
+class Import:
+    """One encoder's two models: the narrow one that nnU-Net trained, and the same at the planned widths."""
+
+    def __init__(self, encoder: str, scans: Sequence[Path], work: Path, python: Path) -> None:
+        self.encoder, self.scans, self.folder, self.python = encoder, scans, work / encoder, python
+        if not self.folder.exists():
+            self._train()
+        for size in ("narrow", "planned"):
+            if not self.run(size).exists():
+                levelseg("import-nnunet", self.folder / size, self.run(size), "--like", scans[0])
+
+    def run(self, size: str) -> Path:
+        return self.folder / f"{size}_run"
+
+    def _train(self) -> None:
+        rows = [
+            {"case": scan.parent.name, "image": str(scan), "label": str(truth_of(scan)), "fold": fold}
+            for fold, scan in enumerate(self.scans)
+        ]
+        with tempfile.TemporaryDirectory() as folder:
+            write_json(cases := Path(folder, "cases.json"), rows)
+            os.environ.update({f"nnUNet_{part}": f"{folder}/{part}" for part in ("raw", "preprocessed", "results")})
+            measure_command(self.python, PEERS / "nnunet_models.py", "train", cases, self.folder, self.encoder)
+
+    def localise(self) -> None:
+        """The two models give the same masks, so the narrow one's localiser serves both."""
+        narrow, planned = RunFolder(self.run("narrow")), RunFolder(self.run("planned"))
+        if not narrow.record()["localiser"]:
+            print(f"{self.encoder}: localise took {levelseg('localise', narrow.root, self.scans[0].parents[1])}")
+        shutil.copyfile(narrow.localiser, planned.localiser)
+        planned.update_record(localiser=narrow.record()["localiser"])
+
+    def compare_logits(self) -> None:
+        with tempfile.NamedTemporaryFile(suffix=".npz") as file, torch.no_grad():
+            measure_command(self.python, PEERS / "nnunet_models.py", "logits", self.folder / "planned", file.name)
+            stored = np.load(file.name)
+            logits = Segmenter.load(self.run("planned"), device="cpu").network(torch.from_numpy(stored["image"]))
+            print(f"{self.encoder}: logits differ by at most {np.abs(logits.numpy() - stored['logits']).max():.1e}")
+
+    def compare_masks(self, size: str, scan: Path) -> list[float]:
+        """Whole commands. Gives how many times faster the sweep and locating are."""
+        scheme, ratios = Segmenter.load(self.run(size)).label_scheme, []
+        with tempfile.TemporaryDirectory() as out:
+            peer = measure_command(self.python, PEERS / "nnunet.py", "segment", self.folder / size, out, scan)
+            theirs, truth = (
+                read_labels(file, scheme).array for file in (Path(out, "imaging_0.nii.gz"), truth_of(scan))
+            )
+            print(
+                f"{self.encoder}, {size}, {scan.parent.name}: nnU-Net {peer}; to the truth, {agreement(theirs, truth)}"
+            )
+            for mode in ("sweep", "auto"):
+                own = levelseg("segment", self.run(size), scan, Path(out, mode), "--mode", mode, "--device", "cpu")
+                (row,) = read_csv(Path(out, mode, "results.csv"))
+                ours = read_labels(Path(out, mode, row["output"]), scheme).array
+                ratios.append(peer.seconds / own.seconds)
+                print(f"  {row['mode']}: {own}, {ratios[-1]:.1f}×; to nnU-Net, {agreement(ours, theirs)}", flush=True)
+        return ratios
+
+
+def levelseg(*words: object) -> Measured:
+    return measure_command(sys.executable, "-m", "levelseg", *words)
+
+
+def truth_of(scan: Path) -> Path:
+    return scan.with_name("segmentation.nii.gz")
+
+
+def agreement(mask: np.ndarray, other: np.ndarray) -> str:
+    parts = {"kidney": lambda labels: labels == 1, "tumour": lambda labels: labels == 2}
+    return ", ".join(
+        f"{name} {dice(part(mask), part(other)):.4f} of {np.count_nonzero(part(other)):,} voxels"
+        for name, part in parts.items()
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder that holds kits19_3mm and kits19_mini")
-    parser.add_argument("work", type=Path, help="trained models are kept here")
+    parser.add_argument("data", metavar="DATA", type=Path)
+    parser.add_argument("work", metavar="WORK", type=Path)
     parser.add_argument("--nnunet_python", type=Path, required=True)
-    parser.add_argument("--parts", nargs="+", choices=(*ENCODERS, "speed"), default=(*ENCODERS, "speed"))
+    parser.add_argument("--encoders", nargs="+", choices=ENCODERS, default=ENCODERS)
+    parser.add_argument("--parts", nargs="*", choices=PARTS, default=PARTS, help="case 0 is narrow, and case 1 planned")
     arguments = parser.parse_args()
-    data, work, python = arguments.data.resolve(), arguments.work.resolve(), arguments.nnunet_python
-    scans = sorted(data.glob("kits19_3mm/*/imaging.nii.gz"))
-    for part in arguments.parts:
-        if part == "speed":
-            compare_speed(scans[-1], python)
-        else:
-            compare_results(trained(part, data, work, python), scans, python)
-
-
-def trained(encoder: str, data: Path, work: Path, python: Path) -> Path:
-    """On a coarse copy of case 0, with nnU-Net's plan cut down to suit a CPU."""
-    if not (model := work / encoder).exists():
-        with tempfile.TemporaryDirectory() as folder:
-            rows = [
-                {"case": case.name, "image": str(case / "imaging.nii.gz"), "label": str(case / "segmentation.nii.gz")}
-                | {"fold": fold}
-                for fold, case in zip((1, 0), sorted(data.glob("kits19_mini/case_*")), strict=True)
-            ]
-            write_json(cases := Path(folder, "cases.json"), rows)
-            os.environ.update({f"nnUNet_{part}": f"{folder}/{part}" for part in ("raw", "preprocessed", "results")})
-            measure_command(python, PEERS / "nnunet_models.py", "train", cases, model, encoder)
-    return model
-
-
-def compare_results(model: Path, scans: list[Path], python: Path) -> None:
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        measure_command(sys.executable, "-m", "levelseg", "import-nnunet", model, folder / "run")
-        measure_command(python, PEERS / "nnunet_models.py", "logits", model, folder / "logits.npz")
-        measure_command(python, PEERS / "nnunet.py", "segment", model, folder / "theirs", *scans)
-        segmenter, stored = Segmenter.load(folder / "run"), np.load(folder / "logits.npz")
-        with torch.no_grad():
-            logits = segmenter.network.cpu()(torch.from_numpy(stored["image"])).numpy()
-        print(f"{model.name}: logits differ by at most {np.abs(logits - stored['logits']).max():.1e}")
-        for index, scan in enumerate(scans):
-            ours, scheme = Segmenter.load(folder / "run")(scan).array, segmenter.label_scheme
-            theirs = read_labels(folder / "theirs" / f"imaging_{index}.nii.gz", scheme).array
-            truth = read_labels(scan.with_name("segmentation.nii.gz"), scheme).array
-            scores = [
-                f"{label} {dice(ours == value, theirs == value):.4f} on {np.count_nonzero(theirs == value):,} voxels"
-                for value, label in enumerate(scheme.names[1:], start=1)
-            ]
-            quality = f"nnU-Net's own Dice is {dice(theirs > 0, truth > 0):.2f}"
-            print(f"  {scan.parent.name}: agreement for {', '.join(scores)}; {quality}", flush=True)
-
-
-def compare_speed(scan: Path, python: Path) -> None:
-    """Whole commands, with the published network and random weights."""
-    with tempfile.TemporaryDirectory() as name:
-        model, run, ours = (Path(name, part) for part in ("model", "run", "ours"))
-        measure_command(python, PEERS / "nnunet.py", "model", model)
-        measure_command(sys.executable, "-m", "levelseg", "import-nnunet", model, run)
-        own = measure_command(sys.executable, "-m", "levelseg", "segment", run, scan, ours)
-        theirs = measure_command(python, PEERS / "nnunet.py", "segment", model, Path(name, "theirs"), scan)
-    print(f"{scan.parent.name}: nnU-Net {theirs}; as imported {own}: {theirs.seconds / own.seconds:.1f}×")
+    scans, ratios = sorted(arguments.data.resolve().glob("kits19_3mm/*/imaging.nii.gz")), []
+    for encoder in arguments.encoders:
+        imported = Import(encoder, scans, arguments.work.resolve(), arguments.nnunet_python)
+        imported.localise()
+        if "logits" in arguments.parts:
+            imported.compare_logits()
+        if "narrow" in arguments.parts:
+            imported.compare_masks("narrow", scans[0])
+        if "planned" in arguments.parts:
+            ratios.append(imported.compare_masks("planned", scans[1]))
+    if ratios:
+        print("At the planned size, at least {:.1f}× nnU-Net as imported, {:.1f}× located".format(*np.min(ratios, 0)))
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from scipy.spatial.transform import Rotation
 
 from benchmarks.timing import Measured, measure_command
 from levelseg.config.bundles import read_config
-from levelseg.files import read_csv
+from levelseg.csv_files import read_csv
 from levelseg.imaging import read_scan
 from levelseg.runs import Run
 

@@ -8,7 +8,6 @@ import shutil
 import statistics
 import tempfile
 import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -17,13 +16,8 @@ import nibabel
 from benchmarks.inference import Bench
 from benchmarks.label_server import SLICER, Server, wait_for
 from benchmarks.peers.stock_label import stock_server, write_stock_bundle
+from benchmarks.timing import seconds_of
 from levelseg import Segmenter
-
-
-def seconds(function: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    function()
-    return time.perf_counter() - started
 
 
 def time_ours(run: Path, scans: dict[str, Path], studies: Path) -> dict[str, float]:
@@ -38,17 +32,17 @@ def time_ours(run: Path, scans: dict[str, Path], studies: Path) -> dict[str, flo
         requests = {name: partial(client.infer, "kidney_ct", name, SLICER) for name in scans}
         segmenter(scans[first]), requests[first]()
         for name, scan in scans.items():
-            pairs = [(seconds(partial(segmenter, scan)), seconds(requests[name])) for _ in range(3)]
+            pairs = [(seconds_of(partial(segmenter, scan)), seconds_of(requests[name])) for _ in range(3)]
             call, times[name] = map(statistics.median, zip(*pairs, strict=True))
             print(f"{name}: call {call:.2f} s, request {times[name]:.2f} s ({times[name] - call:+.2f})", flush=True)
         for name in list(scans)[1:]:
             (studies / "labels" / f"{name}.nii.gz").unlink()
         client.next_sample("random", {})
         time.sleep(3)
-        print(f"{first}, while others are being scored: {seconds(requests[first]):.2f} s", flush=True)
+        print(f"{first}, while others are being scored: {seconds_of(requests[first]):.2f} s", flush=True)
         wait_for(lambda: len(list(studies.glob(".levelseg/server/findings/*/[!.]*.json"))) == len(scans) - 1, 3600)
         for name in list(scans)[1:]:
-            print(f"{name}, scored in advance: {seconds(requests[name]):.2f} s", flush=True)
+            print(f"{name}, scored in advance: {seconds_of(requests[name]):.2f} s", flush=True)
     return times
 
 
@@ -58,7 +52,9 @@ def time_stock(scans: dict[str, Path], folder: Path) -> dict[str, float]:
         shutil.copyfile(scan, studies / f"{name}.nii.gz")
     nibabel.load(next(iter(scans.values()))).slicer[:32, :64, :64].to_filename(studies / "warm_up.nii.gz")
     with stock_server(write_stock_bundle(folder / "bundle"), studies, folder / "app") as server:
-        times = {name: seconds(partial(server.client().infer, "bundle", name, SLICER)) for name in ("warm_up", *scans)}
+        times = {
+            name: seconds_of(partial(server.client().infer, "bundle", name, SLICER)) for name in ("warm_up", *scans)
+        }
     return {name: times[name] for name in scans}
 
 

@@ -13,7 +13,8 @@ from scipy import ndimage
 
 from benchmarks.metrics import SCHEME
 from benchmarks.scans import displaced
-from levelseg.files import atomic_folder, write_csv
+from levelseg.csv_files import write_csv
+from levelseg.files import atomic_folder
 from levelseg.imaging import read_labels
 from levelseg.imaging.grid import joint_box, widened
 from levelseg.imaging.resampling import resample

@@ -5,7 +5,7 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 # A child's peak memory starts from its parent's, so a small process stands between.
@@ -17,15 +17,16 @@ sys.exit(status)
 """
 
 
+def seconds_of(function: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    function()
+    return time.perf_counter() - started
+
+
 def median_seconds(function: Callable[[], object], repeats: int = 3) -> float:
     """After one call to warm up."""
     function()
-    durations = []
-    for _ in range(repeats):
-        started = time.perf_counter()
-        function()
-        durations.append(time.perf_counter() - started)
-    return statistics.median(durations)
+    return statistics.median(seconds_of(function) for _ in range(repeats))
 
 
 @dataclass(frozen=True)
@@ -42,10 +43,10 @@ class Measured:
         return f"{self.seconds:.1f} s and {self.peak_gb:.2f} GB"
 
 
-def measure_command(*words: object) -> Measured:
+def measure_command(*words: object, statuses: Sequence[int] = (0,)) -> Measured:
     """The whole process, on Linux."""
     started = time.perf_counter()
     result = subprocess.run([sys.executable, "-c", LAUNCHER, *map(str, words)], capture_output=True, text=True)
-    if result.returncode:
+    if result.returncode not in statuses:
         raise RuntimeError(f"{words} failed:\n{result.stdout}{result.stderr}\nexit status {result.returncode}")
     return Measured(time.perf_counter() - started, int(result.stdout.split()[-1]) * 1024 / 1e9, result.stdout)

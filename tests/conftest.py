@@ -16,6 +16,12 @@ def pytest_runtest_setup(item):
         pytest.skip("there is no CUDA device")
 
 
+@pytest.fixture(params=[True, False], ids=["bfloat16", "float32"])
+def either_cpu(request, monkeypatch):
+    """The default precision follows the processor, and a test must not."""
+    monkeypatch.setattr("levelseg.devices._cpu_has_bfloat16", lambda: request.param)
+
+
 @pytest.fixture(scope="session")
 def data(tmp_path_factory):
     """Six tiny phantoms, of which fold 0 holds the first and the last."""

@@ -1,6 +1,7 @@
 import pytest
 
-from levelseg.files import atomic, read_csv, write_csv
+from levelseg.csv_files import read_csv, write_csv
+from levelseg.files import atomic
 
 
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):

@@ -8,9 +8,9 @@ import pytest
 import torch
 from PIL import Image
 
+from levelseg.csv_files import read_csv
 from levelseg.evaluation.arms import ScoredRun
 from levelseg.evaluation.dice import dice
-from levelseg.files import read_csv
 from levelseg.runs import Run
 from tests.helpers import levelseg, voxels, weights
 

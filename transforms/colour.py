@@ -8,7 +8,7 @@ from monai.config import KeysCollection
 from monai.transforms import MapTransform, RandomizableTransform
 from PIL import Image
 
-from levelseg.errors import UsageError
+from levelseg.errors import needing_extra
 
 
 class Clahed(MapTransform):
@@ -52,8 +52,6 @@ class RandColourShiftd(RandomizableTransform, MapTransform):
 
 
 def _opencv() -> Any:
-    try:
+    with needing_extra("clahe", "CLAHE"):
         import cv2
-    except ModuleNotFoundError as error:
-        raise UsageError('CLAHE needs an extra; in the checkout, run pip install ".[clahe]"') from error
     return cv2

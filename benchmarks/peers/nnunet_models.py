@@ -1,4 +1,7 @@
-"""Models that nnU-Net itself plans and trains, and its own logits and masks from them, to hold imports to.
+"""Models that nnU-Net itself plans and trains, and its own logits from them, to hold imports to.
+
+Two cores cannot train the planned network. So nnU-Net trains one that differs only in its widths, and that is padded
+with zero channels: the same masks, at the planned network's cost.
 
 Run it with the Python of the environment that nnunet_env.sh creates, and nnU-Net's three folders in the environment.
 """
@@ -8,6 +11,7 @@ import copy
 import json
 import os
 import shutil
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,60 +22,84 @@ from nnunet_training import NAME, lay_out
 from nnunetv2.experiment_planning import plan_and_preprocess_api as planning
 from nnunetv2.inference.predict_from_raw_data import nnUNetPredictor
 from nnunetv2.training.nnUNetTrainer.nnUNetTrainer import nnUNetTrainer
+from nnunetv2.training.nnUNetTrainer.variants.data_augmentation.nnUNetTrainerNoDA import nnUNetTrainerNoDA
+from nnunetv2.training.nnUNetTrainer.variants.optimizer.nnUNetTrainerAdam import nnUNetTrainerVanillaAdam
+from nnunetv2.utilities.plans_handling.plans_handler import PlansManager
 
 PLANNERS = {"plain": "ExperimentPlanner", "residual": "nnUNetPlannerResEncM"}
-REGIONS = {"labels": {"background": 0, "kidney": [1, 2], "tumour": 2}, "regions_class_order": [1, 2]}
-
-
-def cut_down(full: dict[str, Any], widths: list[int], spacing_mm: list[float], patch: list[int]) -> dict[str, Any]:
-    """The planned network with fewer and narrower stages, on a coarser grid."""
-    architecture, stages = copy.deepcopy(full["architecture"]), len(widths)
-    settings = architecture["arch_kwargs"]
-    depths = next(key for key in ("n_conv_per_stage", "n_blocks_per_stage") if key in settings)
-    settings |= {
-        "n_stages": stages,
-        "features_per_stage": widths,
-        depths: [min(2, n) for n in settings[depths][:stages]],
-    }
-    settings |= {"kernel_sizes": [[3, 3, 3]] * stages, "strides": [[1, 1, 1], [1, 2, 2], *[[2, 2, 2]] * (stages - 2)]}
-    settings["n_conv_per_stage_decoder"] = settings["n_conv_per_stage_decoder"][: stages - 1]
-    own = {"data_identifier": "cut_down", "spacing": spacing_mm, "patch_size": patch, "batch_size": 2}
-    return {"inherits_from": "3d_fullres", **own, "architecture": architecture}
+PLANNED, WIDTHS = "3d_fullres", [8, 16, 32, 32, 32, 32]
+# Most steps take a small patch. The last take the planned one, on which instance norm's statistics depend.
+PHASES = [({"patch_size": [32, 128, 128]}, 1100, 0.006), ({}, 250, 0.003)]
 
 
 def train(arguments: argparse.Namespace) -> None:
     lay_out(arguments.case_list)
-    dataset = DATASET | (REGIONS if arguments.regions else {})
-    dataset |= {"overwrite_image_reader_writer": arguments.reader} if arguments.reader else {}
-    raw, preprocessed = (Path(os.environ[f"nnUNet_{part}"], NAME) for part in ("raw", "preprocessed"))
-    for file in (raw / "dataset.json", preprocessed / "dataset.json"):
-        file.write_text(json.dumps(json.loads(file.read_text()) | dataset))
     planning.extract_fingerprint_dataset(1, num_processes=1, clean=True, verbose=False)
     name = planning.plan_experiments([1], PLANNERS[arguments.encoder])
-    plans = json.loads((file := preprocessed / f"{name}.json").read_text())
-    sizes = arguments.widths, arguments.spacing_mm, arguments.patch
-    plans["configurations"]["cut_down"] = cut_down(plans["configurations"]["3d_fullres"], *sizes)
-    file.write_text(json.dumps(plans))
-    planning.preprocess_dataset(1, name, configurations=["cut_down"], num_processes=[1])
+    planning.preprocess_dataset(1, name, configurations=[PLANNED], num_processes=[1])
+    plans = json.loads(Path(os.environ["nnUNet_preprocessed"], NAME, f"{name}.json").read_text())  # noqa: SIM112
+    os.environ["nnUNet_n_proc_DA"] = "0"  # noqa: SIM112
     torch.manual_seed(0)
-    trainer = nnUNetTrainer(plans | {"continue_training": False}, "cut_down", 0, dataset, torch.device("cpu"))
-    trainer.num_epochs, trainer.num_val_iterations_per_epoch = 10, 1
-    trainer.initial_lr = 0.05  # At its own rate, so few steps leave every mask empty.
-    trainer.num_iterations_per_epoch = arguments.steps // trainer.num_epochs
+    trainer = None
+    for changes, steps, rate in PHASES:
+        trainer = _train_phase(_narrowed(plans, changes), steps, rate, trainer)
+    keep(Path(trainer.output_folder_base), plans, arguments.model)
+
+
+def _narrowed(plans: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    plans = copy.deepcopy(plans)
+    plans["configurations"][PLANNED] |= changes | {"batch_size": 1}
+    plans["configurations"][PLANNED]["architecture"]["arch_kwargs"]["features_per_stage"] = WIDTHS
+    return plans | {"continue_training": False}
+
+
+def _train_phase(plans: dict[str, Any], steps: int, rate: float, before: nnUNetTrainer | None) -> nnUNetTrainer:
+    """With nnU-Net's Adam and no augmentation, as its usual recipe leaves every mask empty in so few steps."""
+    trainer = nnUNetTrainerNoDA(plans, PLANNED, "all", DATASET, torch.device("cpu"))
+    trainer.configure_optimizers = partial(nnUNetTrainerVanillaAdam.configure_optimizers, trainer)
+    trainer.initial_lr, trainer.probabilistic_oversampling, trainer.oversample_foreground_percent = rate, True, 0.6
+    trainer.num_epochs, trainer.num_iterations_per_epoch, trainer.num_val_iterations_per_epoch = steps // 25, 25, 1
+    trainer.initialize()
+    if before:
+        trainer.network.load_state_dict(before.network.state_dict())
+    trainer.network.forward = torch.autocast("cpu")(trainer.network.forward)
+    trainer.network.register_forward_hook(lambda _, __, outputs: [output.float() for output in outputs])
     trainer.run_training()
-    trainer.inference_allowed_mirroring_axes = None
-    trainer.perform_actual_validation()
-    shutil.copytree(trainer.output_folder_base, arguments.model)
+    return trainer
+
+
+def keep(result: Path, plans: dict[str, Any], folder: Path) -> None:
+    """Writes `folder`/narrow and `folder`/planned, each as a result folder."""
+    checkpoint = torch.load(result / "fold_all" / "checkpoint_final.pth", weights_only=False)
+    narrow = checkpoint["network_weights"]
+    models = {"narrow": (_narrowed(plans, {}), narrow), "planned": (plans, _widened(narrow, PlansManager(plans)))}
+    for name, (own_plans, weights) in models.items():
+        (folder / name / "fold_0").mkdir(parents=True)
+        torch.save(checkpoint | {"network_weights": weights}, folder / name / "fold_0" / "checkpoint_final.pth")
+        (folder / name / "plans.json").write_text(json.dumps(own_plans))
+        shutil.copy(result / "dataset.json", folder / name)
+
+
+def _widened(narrow: dict[str, torch.Tensor], plans: PlansManager) -> dict[str, torch.Tensor]:
+    """The input of a decoder stage is two blocks of channels, and each is padded by itself."""
+    sizes = plans.get_configuration(PLANNED), 1, len(DATASET["labels"])
+    wide = nnUNetTrainer.build_network_architecture(plans, *sizes).state_dict()
+    for name, large in wide.items():
+        takes_skip = name.startswith("decoder.stages.") and ".convs.0." in name and large.ndim == 5
+        blocks = (each.chunk(2, 1) if takes_skip else [each] for each in (narrow[name], large.zero_()))
+        for source, target in zip(*blocks, strict=True):
+            target[tuple(map(slice, source.shape))] = source
+    return wide
 
 
 def write_logits(arguments: argparse.Namespace) -> None:
-    """Of one patch of noise, which is saved with them."""
+    """Of one window of noise, which is saved with them."""
     predictor = nnUNetPredictor(use_mirroring=False, device=torch.device("cpu"))
     predictor.initialize_from_trained_model_folder(str(arguments.model), use_folds=(0,))
-    size = arguments.patch or predictor.configuration_manager.patch_size
+    size = predictor.configuration_manager.patch_size
     image = torch.randn(1, 1, *size, generator=torch.Generator().manual_seed(0))
     with torch.no_grad():
-        np.savez_compressed(arguments.file, image=image.numpy(), logits=predictor.network.eval()(image).numpy())
+        np.savez(arguments.file, image=image.numpy(), logits=predictor.network.eval()(image).numpy())
 
 
 def main() -> None:
@@ -81,16 +109,9 @@ def main() -> None:
     training.add_argument("case_list", type=Path)
     training.add_argument("model", type=Path)
     training.add_argument("encoder", choices=PLANNERS)
-    training.add_argument("--regions", action="store_true")
-    training.add_argument("--reader")
-    training.add_argument("--steps", type=int, default=300)
-    training.add_argument("--widths", type=int, nargs="+", default=[8, 16, 32, 32])
-    training.add_argument("--spacing_mm", type=float, nargs=3, default=[6, 4, 4])
-    training.add_argument("--patch", type=int, nargs=3, default=[16, 40, 40])
     (logits := commands.add_parser("logits")).set_defaults(run=write_logits)
     logits.add_argument("model", type=Path)
     logits.add_argument("file", type=Path)
-    logits.add_argument("--patch", type=int, nargs=3)
     arguments = parser.parse_args()
     arguments.run(arguments)
 

@@ -1,8 +1,10 @@
 """Faults that the user can mend. They are shown as one line, without a traceback."""
 
 import difflib
+import errno
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 
@@ -59,6 +61,20 @@ def explain(error: BaseException) -> LevelsegError | None:
     if building := next((cause for cause in causes(error) if str(cause).startswith("Failed to instantiate")), None):
         return wrong_config(building)
     return None
+
+
+def is_disk_full(error: BaseException) -> bool:
+    return any(isinstance(cause, OSError) and cause.errno in (errno.ENOSPC, errno.EDQUOT) for cause in causes(error))
+
+
+@contextmanager
+def needing_extra(extra: str, purpose: str, path: Path | None = None) -> Iterator[None]:
+    """Round the imports of an extra. With `path`, only that input fails without it."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        cause = f'{purpose} needs an extra; in the checkout, run pip install ".[{extra}]"'
+        raise InputError(path, cause) if path else UsageError(cause) from error
 
 
 def wrong_config(error: BaseException) -> UsageError:

@@ -1,13 +1,10 @@
 """Writing files whole or not at all."""
 
-import csv
-import hashlib
 import json
 import os
 import shutil
 import uuid
-from codecs import BOM_UTF8
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -15,8 +12,6 @@ from typing import Any
 import filelock
 
 from levelseg.errors import InputError, UsageError
-
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 
 
 @contextmanager
@@ -69,9 +64,10 @@ def remove_partials(*folders: Path) -> None:
         partial.unlink()
 
 
-def is_vacant(folder: Path) -> bool:
-    """Whether `folder` is new, or holds only hidden files."""
-    return not folder.exists() or (folder.is_dir() and all(child.name.startswith(".") for child in folder.iterdir()))
+def require_vacant(folder: Path, unlike: str = "") -> None:
+    """It must be new, or hold only hidden files. `unlike` says what else would have done, such as "a run"."""
+    if folder.exists() and not (folder.is_dir() and all(child.name.startswith(".") for child in folder.iterdir())):
+        raise UsageError(f"{folder}: already exists{unlike and f', and is not {unlike}'}; name a new or empty folder")
 
 
 def write_bytes(path: Path, content: bytes | memoryview) -> None:
@@ -92,61 +88,3 @@ def read_json(path: Path) -> Any:
         return json.loads(path.read_bytes())
     except ValueError as error:
         raise InputError(path, f"is not valid JSON: {error}") from error
-
-
-def write_csv(path: Path, rows: Iterable[Mapping[str, Any]], first_columns: Sequence[str] = ()) -> None:
-    """Text that a spreadsheet would run as a formula gets an apostrophe in front, which `read_csv` takes off."""
-    table = list(rows)
-    stream_csv(path, table, list(dict.fromkeys(column for row in (first_columns, *table) for column in row)))
-
-
-def stream_csv(path: Path, rows: Iterable[Mapping[str, Any]], columns: Sequence[str]) -> None:
-    """The same, with one row in memory at a time."""
-    with atomic(path) as partial, partial.open("w", newline="", encoding="utf-8", errors="backslashreplace") as stream:
-        writer = csv.writer(stream)
-        writer.writerow(map(_cell, columns))
-        writer.writerows([_cell(row.get(column)) for column in columns] for row in rows)
-
-
-def read_csv(path: Path) -> list[dict[str, str]]:
-    """Read a table that `write_csv` wrote."""
-    with path.open(newline="", encoding="utf-8-sig") as stream:
-        rows = csv.DictReader(stream, restval="", restkey="extra")
-        return [{column.removeprefix("'"): str(cell).removeprefix("'") for column, cell in row.items()} for row in rows]
-
-
-def read_own_csv(path: Path, first_columns: Sequence[str]) -> list[dict[str, str]]:
-    """A table that is about to be replaced, which must be ours if it is there."""
-    require_own_csv(path, first_columns)
-    return read_csv(path) if path.exists() else []
-
-
-def require_own_csv(path: Path, first_columns: Sequence[str], whole: bool = False) -> None:
-    """With `whole`, it must have no other column, since a user's notes there would be lost."""
-    if path.exists():
-        with path.open("rb") as stream:
-            header, ours = stream.readline().removeprefix(BOM_UTF8).rstrip(), ",".join(first_columns).encode()
-        if not header.startswith(ours) or (whole and header != ours):
-            raise UsageError(f"{path}: is not as levelseg wrote it, and would be replaced; move it away")
-
-
-def file_digest(path: Path) -> str:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
-
-
-def file_stamp(path: Path) -> str:
-    """Changes whenever the file does, and costs no reading."""
-    status = path.stat()
-    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
-
-
-def digest(content: Any) -> str:
-    """A hash of anything that JSON can hold."""
-    return hashlib.sha256(json.dumps(content, default=str).encode()).hexdigest()
-
-
-def _cell(value: Any) -> Any:
-    if isinstance(value, float):
-        return f"{value:.6g}"
-    return f"'{value}" if isinstance(value, str) and value.startswith(FORMULA_STARTS) else value

@@ -1,7 +1,7 @@
 """What the values of a mask mean."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from levelseg.errors import UsageError
 
@@ -65,6 +65,16 @@ class LabelScheme:
     @property
     def lesion_names(self) -> list[str]:
         return [name for name in self.names[1:] if name in self.lesions]
+
+    @property
+    def class_of(self) -> dict[int, int]:
+        """Each value that a label file may hold, and its class."""
+        return {value: value for value in self.labels.values()} | dict(self.label_map)
+
+    @property
+    def unmapped(self) -> "LabelScheme":
+        """For masks that hold the classes themselves, as a model's do."""
+        return replace(self, label_map={})
 
     @property
     def mask_suffix(self) -> str:

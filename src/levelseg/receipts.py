@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from levelseg.errors import InputError
-from levelseg.files import digest, file_digest, read_json, write_json
+from levelseg.files import read_json, write_json
+from levelseg.hashes import digest, file_digest
 
 FOLDER = ".levelseg"
 

@@ -3,11 +3,14 @@
 from pathlib import Path
 from typing import Any, Self
 
+from levelseg.csv_files import read_csv
 from levelseg.errors import InputError, UsageError
-from levelseg.files import read_csv, read_json
+from levelseg.files import read_json
 
 FORMAT = 1
 FORMAT_KEY = "levelseg_run_format"
+# In the record of a run for frames.
+SKIP_KEY = "skip_below_logit"
 
 History = list[dict[str, float]]
 

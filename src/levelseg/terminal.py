@@ -3,6 +3,7 @@
 import math
 import sys
 import time
+from functools import cache
 from typing import Self
 
 from tqdm import tqdm
@@ -14,6 +15,12 @@ def say(message: str) -> None:
     """Print a line without breaking a bar."""
     tqdm.write(message)
     sys.stdout.flush()
+
+
+@cache
+def say_once(message: str) -> None:
+    """For what a server, or a study of many runs, would find again and again."""
+    say(message)
 
 
 def format_duration(seconds: float) -> str:

@@ -4,7 +4,7 @@ from monai.bundle import ConfigWorkflow, ckpt_export, verify_net_in_out
 
 from levelseg import Segmenter
 from levelseg.config.workflow import build
-from levelseg.files import read_csv
+from levelseg.csv_files import read_csv
 from levelseg.runs import Run
 from tests.helpers import CONFIGS, TINY, bundle_command
 

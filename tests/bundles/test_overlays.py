@@ -4,7 +4,8 @@ import shutil
 import nibabel as nib
 import numpy as np
 
-from levelseg.files import read_csv, read_json
+from levelseg.csv_files import read_csv
+from levelseg.files import read_json
 from tests.helpers import ROOT, levelseg, only_error, train, voxels, write
 
 

@@ -6,7 +6,7 @@ import nibabel as nib
 import numpy as np
 import pytest
 
-from levelseg.files import read_csv
+from levelseg.csv_files import read_csv
 from levelseg.runs import Run
 from tests.helpers import REAL_CT, levelseg, needs_real_ct
 
@@ -59,7 +59,7 @@ def test_full_size_recipes_take_real_steps(tmp_path, recipe):
 @pytest.mark.slow
 def test_small_learns_kidneys_from_one_case_and_flags_what_it_cannot_do(tmp_path):
     shutil.copytree(KITS / "case_00000", tmp_path / "data" / "case_00000")
-    recipe = ["--recipe", "small", "--fold", "all", "--time_budget", "10m"]
+    recipe = ["--recipe", "small", "--fold", "all", "--max_steps", 3890]
     assert levelseg("train", "kidney_ct", tmp_path / "data", tmp_path / "run", *recipe) == 0
     rows = segment_everything(tmp_path / "run", tmp_path / "masks")
     assert all(rows[name]["flags"] for name in DOUBTFUL)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from matplotlib.image import imread
 
-from levelseg.files import read_csv
+from levelseg.csv_files import read_csv
 from tests.helpers import levelseg, only_error, train, voxels, write
 
 

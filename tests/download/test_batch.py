@@ -9,10 +9,10 @@ import threading
 
 import pytest
 
+from levelseg.csv_files import read_csv
 from levelseg.download import cases, partial
 from levelseg.download.data_sets import KITS19
 from levelseg.download.folder import claim
-from levelseg.files import read_csv
 from tests.download.server import File, image_path, label_path, nifti
 from tests.helpers import only_error, touch
 
@@ -133,7 +133,7 @@ def test_a_clone_of_the_other_data_set_is_refused(download, root, sign):
 def test_two_downloads_do_not_share_a_folder(download, root, capsys):
     with claim(root, KITS19):
         assert download() == 2
-    assert "another download" in only_error(capsys)
+    assert "another process" in only_error(capsys)
 
 
 @pytest.mark.parametrize(

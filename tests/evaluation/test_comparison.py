@@ -3,8 +3,9 @@ import shutil
 import pytest
 from matplotlib.image import imread
 
+from levelseg.csv_files import read_csv
 from levelseg.evaluation.scores import mean_scores
-from levelseg.files import read_csv, read_json, write_json
+from levelseg.files import read_json, write_json
 from levelseg.runs import Run
 from tests.helpers import levelseg, only_error, train
 

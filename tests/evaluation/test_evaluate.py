@@ -8,8 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from monai.metrics import compute_dice
 
+from levelseg.csv_files import read_csv
 from levelseg.evaluation.dice import dice
-from levelseg.files import read_csv, read_json
+from levelseg.files import read_json
 from tests.helpers import REAL_CT, levelseg, needs_real_ct, only_error, write
 
 

@@ -10,8 +10,9 @@ from monai.bundle import ConfigWorkflow
 from PIL import Image
 
 from levelseg import Segmenter
+from levelseg.csv_files import read_csv
 from levelseg.evaluation.frames import detection_scores
-from levelseg.files import read_csv, read_json
+from levelseg.files import read_json
 from levelseg.frames import FrameSegmenter
 from levelseg.frames.events import Timeline, find_events
 from levelseg.frames.threshold import SkipThreshold

@@ -6,8 +6,9 @@ import nibabel as nib
 import numpy as np
 import pytest
 
+from levelseg.csv_files import read_csv, write_csv
 from levelseg.data import Folder
-from levelseg.files import exclusive, read_csv, write_csv
+from levelseg.files import exclusive
 from levelseg.inference import Batch, outputs
 from tests.helpers import levelseg, only_error, voxels, write
 

@@ -9,7 +9,7 @@ import SimpleITK
 
 import levelseg as package
 from levelseg import Segmenter
-from levelseg.files import read_csv
+from levelseg.csv_files import read_csv
 from levelseg.imaging import read_labels
 from tests.dicom.synthetic import write_series
 from tests.helpers import REAL_CT, SCHEME, levelseg, needs_real_ct, train, voxels

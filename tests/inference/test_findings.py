@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from scipy import ndimage, stats
 
 from levelseg import Segmenter
-from levelseg.files import read_csv, write_csv
+from levelseg.csv_files import read_csv, write_csv
 from levelseg.imaging import Grid
 from levelseg.inference import outputs
 from levelseg.inference.maps import distance_steps

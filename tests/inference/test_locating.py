@@ -11,14 +11,15 @@ from hypothesis import strategies as st
 from torch import nn
 
 from levelseg import Segmenter
+from levelseg.csv_files import read_csv
 from levelseg.evaluation.dice import dice
-from levelseg.files import read_csv
 from levelseg.inference import LocatingInferer, WindowInferer
 from levelseg.inference.locating_inferer import Approval
 from levelseg.inference.regions import RegionPlanner
 from levelseg.networks import Localiser
 from levelseg.runs import Run
-from levelseg.training import LocaliserTraining, localising
+from levelseg.training import localiser_trial
+from levelseg.training.localiser_trial import Trial
 from tests.helpers import levelseg, train
 
 SHAPE, WINDOW = (96, 64, 120), (32, 32, 16)
@@ -136,7 +137,7 @@ def test_mirroring_averages_over_every_flip():
 
 
 def test_training_fits_a_localiser_that_segment_then_uses(run, data, tmp_path, monkeypatch):
-    monkeypatch.setattr(localising, "MEAN_DICE_TOLERANCE", 0.1)  # On two toy cases, chance would decide.
+    monkeypatch.setattr(Trial, "mean_dice_tolerance", 0.1)  # On two toy cases, chance would decide.
     options = ["--init", run, "--learning_rate", 1e-4, "--localiser_steps", 150, "--window_size", "[48, 32, 32]"]
     assert train(data, tmp_path / "run", *options) == 0
     assert levelseg("segment", tmp_path / "run", data, tmp_path / "out") == 0
@@ -160,8 +161,10 @@ def test_a_localiser_that_misses_a_labelled_part_is_not_used(data, tmp_path, mon
 def test_a_localiser_must_see_an_extra_organ_that_the_sweep_finds(data, tmp_path, monkeypatch, capsys, sweep_finds_it):
     covers = iter([True, True])  # The two held-out cases as they are.
     monkeypatch.setattr(LocatingInferer, "find", find_everything)
-    monkeypatch.setattr(localising, "_covers", lambda *_: next(covers, False))
-    monkeypatch.setattr(localising, "_classes", lambda _, image, __: np.full(image.shape[2:], int(sweep_finds_it)))
+    monkeypatch.setattr(localiser_trial, "_covers", lambda *_: next(covers, False))
+    monkeypatch.setattr(
+        localiser_trial, "classes_of", lambda _, image, __: np.full(image.shape[2:], int(sweep_finds_it))
+    )
     assert train(data, tmp_path / "run", "--localiser_steps", 1) == 0
     assert ("missed an organ that was copied" in capsys.readouterr().out) == sweep_finds_it
     assert (Run(tmp_path / "run").record()["localiser"] is None) == sweep_finds_it
@@ -179,7 +182,7 @@ def test_a_localiser_must_see_an_extra_organ_that_the_sweep_finds(data, tmp_path
 def test_a_run_takes_the_fastest_way_that_loses_no_dice(data, tmp_path, monkeypatch, fitted, whole, expected):
     losses = iter([{1: 0, 2: one}, {1: 0, 2: other}] for one, other in zip(fitted, whole, strict=True))
     monkeypatch.setattr(LocatingInferer, "find", find_everything)
-    monkeypatch.setattr(LocaliserTraining, "_dice_lost", lambda *_: next(losses))
+    monkeypatch.setattr(Trial, "_dice_lost", lambda *_: next(losses))
     assert train(data, tmp_path / "run", "--localiser_steps", 1) == 0
     approval = Run(tmp_path / "run").record()["localiser"]
     assert (approval and approval["fitted_windows"]) is expected

@@ -9,9 +9,9 @@ import yaml
 
 from levelseg import Segmenter
 from levelseg.config.bundles import read_config
+from levelseg.csv_files import read_csv
 from levelseg.errors import UsageError
 from levelseg.evaluation.dice import dice
-from levelseg.files import read_csv
 from tests.helpers import bundle_command, levelseg, only_error, train, voxels
 
 

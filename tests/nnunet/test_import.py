@@ -10,7 +10,9 @@ import torch
 
 from levelseg import Segmenter
 from levelseg.evaluation.dice import dice
-from levelseg.files import file_digest, read_json
+from levelseg.files import read_json
+from levelseg.hashes import file_digest
+from levelseg.inference import EvenWindowInferer, LocatingInferer
 from levelseg.nnunet.labels import Labels
 from levelseg.phantoms import make_phantom
 from levelseg.runs import Run
@@ -60,6 +62,12 @@ def test_it_gives_nnunets_logits_and_mask_however_the_scan_is_stored(name, impor
         assert np.count_nonzero(expected) > 1000 and np.count_nonzero(ours != expected) < 0.005 * np.count_nonzero(
             expected
         )
+
+
+@pytest.mark.parametrize("name", ["plain", "residual"])
+def test_its_mask_is_nnunets_in_the_default_precision(name, imported, either_cpu):
+    ours, theirs = Segmenter.load(imported / name, device="cpu")(SCAN).array, voxels(STORED / name / "mask.nii.gz")
+    assert dice(ours > 0, theirs > 0) > 0.98
 
 
 def test_regions_become_labels(imported):
@@ -148,7 +156,7 @@ def test_a_labels_name_stays_text(model, tmp_path):
     assert Segmenter.load(tmp_path / "run").label_scheme.names == ["background", "left_kidney_all_only", "print_x"]
 
 
-def test_it_fine_tunes_with_our_losses_and_exports(imported, data, tmp_path):
+def test_it_fine_tunes_with_our_losses_and_exports(imported, data, tmp_path, either_cpu):
     run, options = imported / "residual", ["--max_steps", 3, "--localiser_steps", 0, "--device", "cpu"]
     assert levelseg("train", run, data, tmp_path / "tuned", "--init", run, "--loss", "lsf_gac", *options) == 0
     before, after = (weights(each)["folds.0.head.weight"] for each in (run, tmp_path / "tuned"))
@@ -159,6 +167,15 @@ def test_it_fine_tunes_with_our_losses_and_exports(imported, data, tmp_path):
     assert levelseg("export", tmp_path / "tuned", tmp_path / "tuned.zip") == 0
     assert "held out only if" in (tmp_path / "tuned.zip.md").read_text()
     assert levelseg("compare", run, tmp_path / "tuned", "--output", tmp_path / "comparison") == 1
+
+
+def test_an_import_is_given_a_localiser_with_one_sweep_of_each_scan(imported, tmp_path, monkeypatch):
+    run, swept, sweep = shutil.copytree(imported / "plain", tmp_path / "run"), [], EvenWindowInferer.__call__
+    monkeypatch.setattr(EvenWindowInferer, "__call__", lambda *words: swept.append(None) or sweep(*words))
+    monkeypatch.setattr(LocatingInferer, "find", lambda _, image, __: [tuple(map(slice, [0] * 3, image.shape[2:]))])
+    assert levelseg("localise", run, SCAN, "--localiser_steps", 1) == 0 and len(swept) == 1
+    mask = Segmenter.load(run)(SCAN)
+    assert mask.mode == "located" and dice(mask.array > 0, voxels(STORED / "plain" / "mask.nii.gz") > 0) > 0.98
 
 
 def test_unlabelled_scans_give_a_run_its_localiser(run, tmp_path, capsys):

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
-from levelseg.files import read_csv
+from levelseg.csv_files import read_csv
 from levelseg.imaging import read_scan
 from levelseg.phantoms.frames import make_frame
 from levelseg.reports.planes import PIXELS, three_planes

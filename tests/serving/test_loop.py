@@ -10,7 +10,8 @@ import pytest
 
 from benchmarks.label_server import SLICER, Server, wait_for
 from levelseg import Segmenter
-from levelseg.files import file_digest, read_json
+from levelseg.files import read_json
+from levelseg.hashes import file_digest
 from levelseg.runs import Run
 from tests.helpers import REAL_CT, TINY, needs_real_ct
 from tests.serving.helpers import (

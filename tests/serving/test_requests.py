@@ -11,7 +11,7 @@ from nibabel.affines import from_matvec
 from scipy.spatial.transform import Rotation
 
 from benchmarks.label_server import SLICER, Server, wait_for
-from levelseg.files import read_csv
+from levelseg.csv_files import read_csv
 from tests.helpers import levelseg, only_error, small_ct
 from tests.serving.helpers import (
     MODEL,

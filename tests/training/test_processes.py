@@ -7,7 +7,8 @@ import sys
 import pytest
 import torch
 
-from levelseg.files import read_csv, read_json
+from levelseg.csv_files import read_csv
+from levelseg.files import read_json
 from levelseg.runs import Run
 from levelseg.training import Step
 from tests.helpers import TINY, assert_same_training, levelseg, only_error, signal_at, train

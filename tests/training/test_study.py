@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from levelseg.files import read_csv
+from levelseg.csv_files import read_csv
 from levelseg.runs import Run
 from levelseg.training import Trainer
 from tests.helpers import TINY, levelseg, only_error

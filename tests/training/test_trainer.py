@@ -10,7 +10,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from levelseg import Segmenter
 from levelseg.config.bundles import read_config
-from levelseg.files import read_csv, read_json
+from levelseg.csv_files import read_csv
+from levelseg.files import read_json
 from levelseg.runs import Run
 from levelseg.training import Step
 from levelseg.training.budget import Deadline

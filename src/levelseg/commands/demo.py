@@ -7,8 +7,7 @@ from typing import Any
 from levelseg.commands.segment import segment
 from levelseg.commands.train import train
 from levelseg.config.bundles import DEFAULT_BUNDLE
-from levelseg.errors import UsageError
-from levelseg.files import atomic_folder, is_vacant, write_text
+from levelseg.files import atomic_folder, require_vacant, write_text
 from levelseg.runs import Run
 from levelseg.terminal import say
 
@@ -42,7 +41,7 @@ def run(arguments: Namespace) -> None:
     folder = arguments.folder
     _claim(folder, arguments.bundle)
     say(f"{NOTICE}\n\n== Making phantoms")
-    _make_phantoms(folder / "phantoms", arguments.bundle)
+    make_phantoms(folder / "phantoms", arguments.bundle)
     runs = _train_both(folder, arguments.bundle, arguments.time_budget)
     for loss, run_dir in runs.items():
         say(f"\n== Segmenting the held-out phantoms with {loss}")
@@ -55,12 +54,12 @@ def run(arguments: Namespace) -> None:
 
 def _claim(folder: Path, bundle: str) -> None:
     notice, text = folder / "SYNTHETIC.txt", f"{NOTICE}\nIt is the demo of {bundle}.\n"
-    if not (notice.exists() and notice.read_text() == text) and not is_vacant(folder):
-        raise UsageError(f"{folder}: already exists, and is not a demo of {bundle}; name a new or empty folder")
+    if not (notice.exists() and notice.read_text() == text):
+        require_vacant(folder, f"a demo of {bundle}")
     write_text(notice, text)
 
 
-def _make_phantoms(root: Path, bundle: str) -> None:
+def make_phantoms(root: Path, bundle: str) -> None:
     from levelseg.phantoms import make_phantom
     from levelseg.phantoms.frames import save_frames
 

@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from levelseg.errors import InputError, UsageError, one_line, suggestion
-from levelseg.files import atomic_folder, is_vacant
+from levelseg.files import atomic_folder, require_vacant
 from levelseg.labels import LabelScheme
 
 DEFAULT_BUNDLE = "kidney_ct"
@@ -49,8 +49,7 @@ def training_files(bundle_name: str | Path, recipes: Sequence[str] = ()) -> list
 
 
 def copy_bundle(bundle: Path, target: Path) -> None:
-    if not is_vacant(target):
-        raise UsageError(f"{target}: already exists; name a new or empty folder")
+    require_vacant(target)
     with atomic_folder(target) as partial:
         shutil.copytree(bundle, partial, copy_function=shutil.copyfile, dirs_exist_ok=True)
 

@@ -12,7 +12,8 @@ from filelock import FileLock
 import levelseg
 from levelseg.data.cases import Case
 from levelseg.errors import require_path
-from levelseg.files import atomic, digest, read_json, remove_partials, write_json
+from levelseg.files import atomic, read_json, remove_partials, write_json
+from levelseg.hashes import digest
 from levelseg.imaging import Source, open_source
 from levelseg.imaging.measures import Measure, measure_classes
 from levelseg.labels import LabelScheme
@@ -21,17 +22,12 @@ FOREGROUND_SAMPLES = 4096
 
 
 @dataclass(frozen=True)
-class PreparedCase:
-    """`content` is the hash of the case's files, and `seconds` is how long preparing it took."""
+class StoredCase:
+    """An image and its label on the network's grid, as `store_arrays` wrote them."""
 
-    case: Case
+    name: str
     folder: Path
-    content: str
-    fingerprint: str
-    shape: list[int]
     spacing_mm: list[float]
-    measures: dict[str, Measure]
-    seconds: float
 
     @property
     def has_foreground(self) -> bool:
@@ -43,6 +39,18 @@ class PreparedCase:
             name: np.load(self.folder / f"{name}.npy", mmap_mode="c") for name in ("image", "label", "foreground")
         }
         return {**arrays, "spacing_mm": self.spacing_mm}
+
+
+@dataclass(frozen=True)
+class PreparedCase(StoredCase):
+    """`content` is the hash of the case's files, and `seconds` is how long preparing it took."""
+
+    case: Case
+    content: str
+    fingerprint: str
+    shape: list[int]
+    measures: dict[str, Measure]
+    seconds: float
 
 
 class Cache:
@@ -65,9 +73,8 @@ class Cache:
     def root(self) -> Path:
         return Path(self._cache_dir or default_cache_dir(require_path("output_dir", self._output_dir)))
 
-    def prepare(self, case: Case, scan: Source | None = None) -> PreparedCase:
-        """`scan` is the case's image, if that is open already."""
-        image, label = scan or open_source(case.image), open_source(case.label)
+    def prepare(self, case: Case) -> PreparedCase:
+        image, label = open_source(case.image), open_source(case.label)
         content = digest([image.content_digest(), label.content_digest()])
         folder = self.root / digest([content, self.settings, levelseg.__version__])[:32]
         if not (folder / "entry.json").exists():
@@ -76,15 +83,13 @@ class Cache:
                 if not (folder / "entry.json").exists():
                     remove_partials(folder)
                     self._write_entry(image, label, folder)
-        return PreparedCase(case, folder, content, **read_json(folder / "entry.json"))
+        return PreparedCase(case.name, folder, case=case, content=content, **read_json(folder / "entry.json"))
 
     def _write_entry(self, scan: Source, labels: Source, folder: Path) -> None:
         started = time.monotonic()
         data = self.preprocessing({"image": scan, "label": labels})
         image, label = (np.asarray(data[key]) for key in ("image", "label"))
-        for name, array in {"image": image, "label": label, "foreground": _sample_foreground(label[0])}.items():
-            with atomic(folder / f"{name}.npy") as partial:
-                np.save(partial, np.ascontiguousarray(array))
+        store_arrays(folder, image, label)
         entry = {
             "fingerprint": data["image_volume"].fingerprint,
             "shape": image.shape[1:],
@@ -93,6 +98,12 @@ class Cache:
             "seconds": time.monotonic() - started,
         }
         write_json(folder / "entry.json", entry)  # Last, since it marks the entry as whole.
+
+
+def store_arrays(folder: Path, image: np.ndarray, label: np.ndarray) -> None:
+    for name, array in {"image": image, "label": label, "foreground": _sample_foreground(label[0])}.items():
+        with atomic(folder / f"{name}.npy") as partial:
+            np.save(partial, np.ascontiguousarray(array))
 
 
 def default_cache_dir(run_dir: Path) -> Path:

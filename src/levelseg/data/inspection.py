@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from levelseg.csv_files import write_csv
 from levelseg.data.cases import Case
 from levelseg.data.checks import examine
 from levelseg.data.split import Split
 from levelseg.data.twins import crossing_twins
 from levelseg.errors import InputError, Problems
-from levelseg.files import write_csv
 from levelseg.imaging import Volume
 from levelseg.imaging.grid import format_sizes
 from levelseg.imaging.measures import measure_classes

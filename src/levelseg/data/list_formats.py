@@ -8,7 +8,7 @@ from typing import Any
 
 from levelseg.errors import InputError, suggestion
 from levelseg.files import read_json
-from levelseg.terminal import say
+from levelseg.terminal import say_once
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".xlsx", ".xls", ".ods", ".numbers")
 DELIMITERS = ",;\t|"
@@ -46,7 +46,8 @@ def _csv_rows(path: Path) -> Iterator[tuple[str, Row]]:
         if unused := [
             column.strip() for column, role in zip(header, roles, strict=True) if column.strip() and not role
         ]:
-            say(f"{path}: passing over the columns {', '.join(unused)}; to keep patients together, name theirs group")
+            cure = "to keep patients together, name theirs group"
+            say_once(f"{path}: passing over the columns {', '.join(unused)}; {cure}")
         for cells in reader:
             place = f"line {start + reader.line_num}"
             if any(cell.strip() for cell in cells[len(header) :]):

@@ -14,7 +14,7 @@ from levelseg.errors import InputError
 from levelseg.imaging.frames import SUFFIXES as FRAME_SUFFIXES
 from levelseg.imaging.frames import normal_mask, stored_file
 from levelseg.imaging.reading import split_suffix
-from levelseg.terminal import count, say
+from levelseg.terminal import count, say_once
 
 DEFAULT_NAME = "cases.csv"
 WHOLE_NUMBER = re.compile(r"(\d+)([.,]0*)?")
@@ -42,7 +42,8 @@ def find_cases(path: Path, frames: bool = False) -> Listing:
     listing = CaseList(own_list).pair()
     listed = {case.image.resolve() for case in listing.cases}
     if unlisted := [case.name for case in found.cases if case.image.resolve() not in listed]:
-        say(f"Leaving out {count(len(unlisted), 'labelled case')} that {own_list} does not list, such as {unlisted[0]}")
+        cases = count(len(unlisted), "labelled case")
+        say_once(f"Leaving out {cases} that {own_list} does not list, such as {unlisted[0]}")
     return listing
 
 

@@ -1,14 +1,14 @@
 """cases.csv: the cases that are whole, with their published folds."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from levelseg.config.bundles import packaged_bundles, read_config
+from levelseg.csv_files import write_csv
 from levelseg.data.folds import ShuffledFolds
 from levelseg.download.data_sets import DataSet
 from levelseg.download.folder import IMAGE, LABEL, DownloadFolder
-from levelseg.files import file_digest, write_csv
+from levelseg.hashes import digest_if_present, file_digest
 from levelseg.receipts import FOLDER
 
 CASE_LIST = "cases.csv"
@@ -29,7 +29,7 @@ def update_case_list(folder: DownloadFolder, rows: Sequence[dict[str, Any]]) -> 
     path, draft = folder.root / CASE_LIST, folder.root / FOLDER / CASE_LIST
     write_csv(draft, rows)
     try:
-        new, old = file_digest(draft), _digest_if_there(path)
+        new, old = file_digest(draft), digest_if_present(path)
         if old not in (None, new, *folder.record.case_lists):
             return False
         # The record goes first, and names both, so that a kill cannot make our own list look edited.
@@ -44,10 +44,6 @@ def update_case_list(folder: DownloadFolder, rows: Sequence[dict[str, Any]]) -> 
         return True
     finally:
         draft.unlink(missing_ok=True)
-
-
-def _digest_if_there(path: Path) -> str | None:
-    return file_digest(path) if path.exists() else None
 
 
 def _published_folds(recipe: str) -> dict[str, int | None]:

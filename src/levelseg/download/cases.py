@@ -1,6 +1,5 @@
 """Making each case whole: fetching the files that it lacks, and checking those that it has."""
 
-import errno
 import os
 import sys
 from collections.abc import Sequence
@@ -15,10 +14,8 @@ from levelseg.download.folder import LABEL, DownloadFolder
 from levelseg.download.transfer import Check, Fetcher
 from levelseg.download.verification import require_label_of, require_whole
 from levelseg.download.workers import as_finished
-from levelseg.errors import InputError, LevelsegError, explain, one_line
+from levelseg.errors import InputError, LevelsegError, explain, is_disk_full, one_line
 from levelseg.terminal import Progress
-
-NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 
 
 @dataclass(frozen=True)
@@ -60,7 +57,7 @@ def _attempt(fetcher: Fetcher, hosts: Hosts, folder: DownloadFolder, case: str) 
     except InputError as fault:
         return str(fault)
     except OSError as error:
-        if error.errno in NO_ROOM:
+        if is_disk_full(error):
             raise LevelsegError(f"{folder.root}: {error.strerror}; make room, and the same command goes on") from error
         return str(explain(error) or one_line(error))
     return None

@@ -5,11 +5,9 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from levelseg.download.data_sets import DATA_SETS, DataSet
 from levelseg.errors import InputError, UsageError
-from levelseg.files import read_json, write_json, write_text
+from levelseg.files import exclusive, read_json, write_json, write_text
 from levelseg.receipts import FOLDER
 
 IMAGE = "imaging.nii.gz"
@@ -63,12 +61,7 @@ def claim(root: Path, data_set: DataSet) -> Iterator[DownloadFolder]:
     if root.exists() and not root.is_dir():
         raise UsageError(f"{root}: must be a folder, but is a file")
     _refuse_mixing(root, data_set)
-    (root / FOLDER).mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(root / FOLDER / "download.lock").acquire(timeout=0)
-    except Timeout as error:
-        raise UsageError(f"{root}: another download is writing here; wait for it, or stop it") from error
-    with lock:
+    with exclusive(root, f"{FOLDER}/download.lock"):
         folder = DownloadFolder(root, data_set)
         folder.save()
         if not (root / data_set.notice_file).exists():

@@ -9,7 +9,7 @@ from levelseg.download.faults import HostError, RefusedError, StoppedError, Tran
 from levelseg.download.partial import Partial
 from levelseg.download.reply import Reply
 from levelseg.errors import InputError
-from levelseg.files import file_digest
+from levelseg.hashes import file_digest
 
 PAUSES_S = (1, 4, 10)
 

@@ -13,7 +13,8 @@ from levelseg.config.references import walk
 from levelseg.config.snapshot import without_places
 from levelseg.errors import InputError, UsageError
 from levelseg.evaluation.scores import Row, read_scores
-from levelseg.files import digest, read_json
+from levelseg.files import read_json
+from levelseg.hashes import digest
 from levelseg.labels import LabelScheme
 from levelseg.runs import History, Run
 

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
+from levelseg.csv_files import write_csv
 from levelseg.errors import UsageError, require_choice
 from levelseg.evaluation import tables
 from levelseg.evaluation.arms import Arm, open_arms
 from levelseg.evaluation.contrasts import contrast_arms
 from levelseg.evaluation.examples import changed_most, draw_case, middle_case
 from levelseg.evaluation.scores import Row
-from levelseg.files import write_csv
 from levelseg.imaging.frames import stored_file
 from levelseg.reports.curves import draw_curves
 from levelseg.reports.differences import draw_differences

@@ -1,7 +1,6 @@
 """The cases that a comparison shows."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -38,11 +37,7 @@ def draw_case(arms: Sequence[Arm], name: str, path: Path, shows_change: bool = F
     titles = ["Truth"]
     for arm in arms:
         run = _middle_run(arm, name)
-        masks.append(
-            read_labels(
-                run.validation_mask(name, scheme.mask_suffix), replace(scheme, label_map={}), on=scan.source
-            ).array
-        )
+        masks.append(read_labels(run.validation_mask(name, scheme.mask_suffix), scheme.unmapped, on=scan.source).array)
         titles.append(f"{arm.name}: Dice {run.scores[name]['dice_mean']:.3f}")
     telling = np.maximum(masks[1], masks[-1]) * (masks[1] != masks[-1]) if shows_change else masks[0]
     draw_panel(

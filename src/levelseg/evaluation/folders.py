@@ -1,7 +1,6 @@
 """Scoring a folder of masks against a folder of label maps."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -44,12 +43,12 @@ def evaluate(
 def _score(
     name: str, prediction: Path, label: Path, scheme: LabelScheme, called: Mapping[Path, Mapping[str, str]]
 ) -> dict[str, Any]:
-    expected = read_labels(label, replace(scheme, label_map={}) if is_uncorrected(label) else scheme)
+    expected = read_labels(label, scheme.unmapped if is_uncorrected(label) else scheme)
     probability = float(called[prediction]["probability"]) if called else None
     if called and not called[prediction]["output"]:
         seen = called[prediction]["training_case"].lower() == "true"
         return score_case(name, np.zeros_like(expected.array), expected, scheme, seen, False, probability)
-    found = read_labels(prediction, replace(scheme, label_map={}), on=expected.source)
+    found = read_labels(prediction, scheme.unmapped, on=expected.source)
     receipt = read_receipt(prediction)
     seen = receipt is not None and receipt.findings["training_case"]
     edited = receipt is not None and not is_uncorrected(prediction)

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
+from levelseg.csv_files import read_csv
 from levelseg.evaluation.dice import iou_of, overlap
-from levelseg.files import read_csv, read_json
+from levelseg.files import read_json
 from levelseg.imaging.frames import normal_mask
 from levelseg.labels import LabelScheme
 from levelseg.receipts import FOLDER

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from levelseg.csv_files import read_csv, write_csv
 from levelseg.evaluation.frames import detection_scores, score_frame
 from levelseg.evaluation.metrics import score_masks
-from levelseg.files import read_csv, write_csv, write_json
+from levelseg.files import write_json
 from levelseg.imaging import Volume
 from levelseg.labels import LabelScheme
 from levelseg.terminal import count, say

@@ -22,9 +22,7 @@ class Surface(NamedTuple):
     areas_mm2: np.ndarray
 
     def percentile_mm(self, percent: float) -> float:
-        order = np.argsort(self.distances_mm)
-        covered = np.cumsum(self.areas_mm2[order])
-        return float(self.distances_mm[order[np.searchsorted(covered, covered[-1] * percent / 100)]])
+        return float(np.percentile(self.distances_mm, percent, weights=self.areas_mm2, method="inverted_cdf"))
 
 
 class SurfacePair:

@@ -13,11 +13,11 @@ from levelseg.config.references import PATH_KEYS, THIS_MACHINE, walk
 from levelseg.errors import InputError
 from levelseg.export.card import CARD_FILE
 from levelseg.files import atomic
-from levelseg.runs import Run
+from levelseg.runs import SKIP_KEY, Run
 
 COPIED = ("LICENSE", "models/model.pt", "scripts/**/*.py")
 # The others hold the cases' hashes, or tell of the training's course.
-RECORDED = ("finished", "versions", "usual_range", "localiser", "localiser_limits", "skip_below_logit", "imported")
+RECORDED = ("finished", "versions", "usual_range", "localiser", "localiser_limits", SKIP_KEY, "imported")
 # Only a first step of training reads these.
 WEIGHT_KEYS = ("encoder_weights", "classifier_weights")
 # A whole value or a quoted part of one, which begins as a path does, or has a folder and a suffix. URLs pass.

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from levelseg.errors import LevelsegError, UsageError, one_line
+from levelseg.errors import LevelsegError, UsageError, needing_extra, one_line
 from levelseg.files import write_bytes
 
 # As a share of the largest logit. Float32 sums in another order stay far below it.
@@ -19,11 +19,9 @@ MOST_BYTES = 2 * 10**9
 
 def write_onnx(network: nn.Module, size: Sequence[int], frames: bool, path: Path, card: str) -> float:
     """It takes any number of inputs of this size. Gives the largest difference from PyTorch's logits."""
-    try:
+    with needing_extra("onnx", "ONNX"):
         import onnxruntime
         import onnxscript  # noqa: F401
-    except ModuleNotFoundError as error:
-        raise UsageError('ONNX needs an extra; in the checkout, run pip install ".[onnx]"') from error
     if sum(weight.nbytes for weight in network.cpu().eval().parameters()) > MOST_BYTES:
         raise UsageError("the weights are over the 2 GB that an ONNX file holds; import one fold, with --fold")
     model = _traced(network, torch.zeros(2, 3 if frames else 1, *size))

@@ -9,14 +9,16 @@ from typing import Any
 
 import numpy as np
 
+from levelseg.csv_files import require_own_csv, stream_csv
 from levelseg.errors import InputError, UsageError, require_count, require_path
 from levelseg.evaluation.frames import CALLED_FROM, ORIGIN_FILE
-from levelseg.files import digest, exclusive, file_digest, read_json, require_own_csv, stream_csv, write_json
+from levelseg.files import exclusive, read_json, write_json
 from levelseg.frames.events import find_events
 from levelseg.frames.inputs import FrameInputs, Input, Study
 from levelseg.frames.journal import Journal, Row, open_journal
 from levelseg.frames.page import outlined, write_frames_page
 from levelseg.frames.segmenter import FrameSegmenter, Prepared
+from levelseg.hashes import digest, digest_if_present
 from levelseg.inference.batch import failure
 from levelseg.inference.outputs import Origin, write_with_receipt
 from levelseg.inference.results import tell_totals
@@ -123,7 +125,7 @@ class FrameBatch:
         output, pixels = self.folder / each.output, int(np.count_nonzero(mask.array))
         row: Row = {"status": "done", "output": each.output, "probability": mask.frame_probability, "lesion_px": pixels}
         row |= {"mode": mask.mode, "training_case": mask.is_training_case}
-        existing = file_digest(output) if output.exists() else None
+        existing = digest_if_present(output)
         if existing and not is_uncorrected(output):
             return row | {"status": "kept", "cause": "the mask is not as levelseg wrote it; delete it to get a new one"}
         if not pixels and row["probability"] < CALLED_FROM:

@@ -12,8 +12,8 @@ from typing import Any
 from levelseg.data import names
 from levelseg.data.folders import walk_folders
 from levelseg.data.lists import CaseList, is_list
-from levelseg.errors import InputError, UsageError, require_path
-from levelseg.files import file_stamp
+from levelseg.errors import InputError, UsageError, needing_extra, require_path
+from levelseg.hashes import file_stamp
 from levelseg.imaging import Source, frames, open_source
 from levelseg.imaging.reading import blaming, split_suffix
 from levelseg.terminal import count, say
@@ -109,12 +109,8 @@ def _picture(file: Path, name: PurePosixPath, stems: Counter[str]) -> Input:
 
 
 def _video(file: Path, name: PurePosixPath) -> Iterator[Input]:
-    try:
+    with needing_extra("video", "is a video, which", file):
         import av
-    except ModuleNotFoundError as error:
-        raise InputError(
-            file, 'is a video, which needs an extra; in the checkout, run pip install ".[video]"'
-        ) from error
     stamp, numbers, packets, end_s = _stamp(file), itertools.count(1), 0, 0.0
     # The file may be a playlist under a video's name, which must not lead anywhere else.
     with (
@@ -125,7 +121,7 @@ def _video(file: Path, name: PurePosixPath) -> Iterator[Input]:
         video: Any = container.streams.video[0]
         for packet in container.demux():  # A trimmed file holds packets that give no frame, and sound may last longer.
             end_s = max(end_s, float(((packet.pts or 0) + (packet.duration or 0)) * (packet.time_base or 0)))
-            if packet.stream.index != video.index:
+            if packet.stream_index != video.index:
                 continue
             packets += packet.size > 0
             for frame in video.decode(packet):

@@ -9,12 +9,13 @@ import numpy as np
 import torch
 
 from levelseg.errors import UsageError
-from levelseg.frames.skipping import RECORD_KEY, SKIPPED
+from levelseg.frames.skipping import SKIPPED
 from levelseg.imaging.reading import Readable, Volume
 from levelseg.inference.segmentation import Segmentation
 from levelseg.inference.segmenter import Segmenter, unwrapping
 from levelseg.networks.albunet import AlbuNet, Cascade
 from levelseg.networks.layout import fix_weights, use_fast_layout
+from levelseg.runs import SKIP_KEY
 
 Prepared = dict[str, Any]
 
@@ -23,7 +24,7 @@ class FrameSegmenter(Segmenter):
     """It also takes a Pillow image. Threads may `prepare` frames while another calls `segment` on a batch."""
 
     def describe_weights(self) -> list[Any]:
-        return [*super().describe_weights(), self._record.get(RECORD_KEY)]
+        return [*super().describe_weights(), self._record.get(SKIP_KEY)]
 
     def read_and_segment(self, scan: Readable, probabilities: bool = False) -> tuple[Volume, Segmentation]:
         if probabilities:

@@ -14,11 +14,10 @@ from levelseg.errors import require_choice
 from levelseg.networks.albunet import as_scores
 from levelseg.networks.cores import MOST_WORKERS, share_among_cores
 from levelseg.networks.winograd import computing_in
-from levelseg.runs import Run
+from levelseg.runs import SKIP_KEY, Run
 
 # Every pixel's logit in a frame that was not decoded.
 SKIPPED = -1000.0
-RECORD_KEY = "skip_below_logit"
 PIXELS_AT_A_TIME = 4 * 512 * 512
 
 
@@ -39,7 +38,7 @@ class SkippingInferer(Inferer):
         if self.gated:
             return 0.0
         run = Run(self._run_dir or ".")
-        return run.record().get(RECORD_KEY) if self.skip and self._run_dir and run.record_file.exists() else None
+        return run.record().get(SKIP_KEY) if self.skip and self._run_dir and run.record_file.exists() else None
 
     @torch.no_grad()
     def __call__(self, inputs: Tensor, network: Any, *args: Any, **kwargs: Any) -> Tensor:

@@ -6,8 +6,9 @@ import torch
 from torch import nn
 
 from levelseg.data import PreparedCase
-from levelseg.frames.skipping import RECORD_KEY, SkippingInferer
+from levelseg.frames.skipping import SkippingInferer
 from levelseg.networks import load_weights
+from levelseg.runs import SKIP_KEY
 from levelseg.terminal import count, say
 from levelseg.training.run_folder import RunFolder
 from levelseg.training.shortcut import Shortcut
@@ -37,4 +38,4 @@ class SkipThreshold(Shortcut):
         if len(found) < LEAST_FRAMES:
             say(f"Every frame will be decoded: the inner split has only {count(len(found), 'found lesion frame')}")
         else:
-            run.update_record(**{RECORD_KEY: min(HIGHEST_LOGIT, min(found) - MARGIN_LOGITS)})
+            run.update_record(**{SKIP_KEY: min(HIGHEST_LOGIT, min(found) - MARGIN_LOGITS)})

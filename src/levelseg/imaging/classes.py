@@ -12,10 +12,10 @@ def to_classes(source: Source, array: np.ndarray, scheme: LabelScheme) -> np.nda
     """Round, map and check the values, and give them as uint8. May change `array` in place."""
     if array.dtype.kind == "f":
         np.rint(array, out=array)
-    mapping = dict(scheme.label_map) | _by_segment_name(source, scheme)
-    if not mapping and array.min() >= 0 and array.max() < len(scheme.labels):
+    named = _by_segment_name(source, scheme)
+    if not (named or scheme.label_map) and array.min() >= 0 and array.max() < len(scheme.labels):
         return array.astype(np.uint8, copy=False)
-    class_of = {value: value for value in scheme.labels.values()} | mapping
+    class_of = scheme.class_of | named
     classes = np.full_like(array, class_of[0], dtype=np.uint8)
     if box := bounding_box(array):
         values = np.unique(array[box]).tolist()

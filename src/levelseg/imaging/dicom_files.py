@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from levelseg.errors import InputError
+from levelseg.errors import InputError, needing_extra
 from levelseg.imaging.source import Source
 
 if TYPE_CHECKING:
@@ -31,10 +31,8 @@ def _is_stub(path: Path) -> bool:
 
 def survey(path: Path) -> "Survey":
     """What a folder's own DICOM files hold, or what one file does."""
-    try:
+    with needing_extra("dicom", "is DICOM, which", path):
         from levelseg import dicom
-    except ModuleNotFoundError as error:
-        raise InputError(path, 'is DICOM, which needs an extra; in the checkout, run pip install ".[dicom]"') from error
     files = sorted(path.iterdir()) if path.is_dir() else [path]
     return dicom.survey(
         [file for file in files if not file.name.startswith(".") and (is_dicom(file) or _is_stub(file))]

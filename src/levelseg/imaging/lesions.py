@@ -5,6 +5,8 @@ from scipy import ndimage
 
 # A ball 4 mm across. Label maps hold stray voxels, which are no lesions to find or miss.
 LEAST_LESION_ML = 0.03
+# A ball 7 mm across. A localiser need find nothing smaller; the smallest tumours of KiTS19 are about 1 ml.
+SPECK_ML = 0.2
 
 
 def number_lesions(mask: np.ndarray, voxel_ml: float, least_ml: float = LEAST_LESION_ML) -> tuple[np.ndarray, int]:

@@ -30,6 +30,4 @@ def midline_mm(scan: Volume, mask: np.ndarray, box: Box) -> float:
     columns = np.argwhere(weights) * steps[:2]
     middle = np.full(len(columns), (heights.start + heights.stop - 1) / 2)
     across_mm = apply_affine(upright.affine, np.column_stack([columns, middle]))[:, 0]
-    order = np.argsort(across_mm)
-    covered = np.cumsum(weights[weights > 0][order])
-    return float(across_mm[order[np.searchsorted(covered, covered[-1] / 2)]])
+    return float(np.percentile(across_mm, 50, weights=weights[weights > 0], method="inverted_cdf"))

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from levelseg.errors import InputError
-from levelseg.files import digest, file_digest
+from levelseg.hashes import digest, file_digest
 from levelseg.imaging.grid import Grid, format_sizes
 from levelseg.labels import LabelScheme
 

@@ -1,6 +1,5 @@
 """Segmenting a folder: one bad file stops no other, and a second call does only what is missing or stale."""
 
-import errno
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -9,8 +8,9 @@ from typing import Any
 
 import torch
 
-from levelseg.errors import InputError, causes, explain, one_line, require_path
-from levelseg.files import digest, exclusive, remove_partials
+from levelseg.errors import InputError, causes, explain, is_disk_full, one_line, require_path
+from levelseg.files import exclusive, remove_partials
+from levelseg.hashes import digest
 from levelseg.imaging.hounsfield import LabelMapError
 from levelseg.inference.maps import Maps
 from levelseg.inference.outputs import Row, bring_up_to_date
@@ -105,9 +105,9 @@ def _cells(job: NoJob) -> Row:
 
 def failure(name: str, path: Path, error: Exception) -> NoJob:
     """Even a bug, or too little memory, on one scan must not cost the others. A full disk would fail them all."""
-    *_, innermost = chain = list(causes(error))
-    if any(isinstance(cause, OSError) and cause.errno in (errno.ENOSPC, errno.EDQUOT) for cause in chain):
+    if is_disk_full(error):
         raise error
+    *_, innermost = causes(error)
     fault = explain(error) or innermost
     cause = fault.cause if isinstance(fault, InputError) and fault.path == path else one_line(fault)
     return NoJob(name, "ignored" if isinstance(fault, LabelMapError) else "failed", cause)

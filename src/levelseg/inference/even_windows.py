@@ -21,7 +21,8 @@ class EvenWindowInferer(WindowInferer):
         sizes = images.shape[2:]
         extra = [max(0, side - size) for side, size in zip(window, sizes, strict=True)]
         widths = [width for each in reversed(extra) for width in (each // 2, each - each // 2)]
-        scores = super().slide(functional.pad(images, widths, value=self.cval), network, window)
+        padded = functional.pad(images, widths, value=self.cval) if any(extra) else images
+        scores = super().slide(padded, network, window)
         return scores[:, :, *(slice(each // 2, each // 2 + size) for each, size in zip(extra, sizes, strict=True))]
 
     def _sum_windows(

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 from levelseg.data.names import map_name
 from levelseg.errors import InputError
-from levelseg.files import digest, file_digest, write_bytes
+from levelseg.files import write_bytes
+from levelseg.hashes import digest, digest_if_present
 from levelseg.imaging import Source
 from levelseg.imaging.reading import split_suffix
 from levelseg.inference.maps import Maps
@@ -36,7 +37,7 @@ def bring_up_to_date(
     `model` is a hash of the weights and settings. `window_hu` is that of the pictures, or empty for no pictures.
     """
     origin, maps = origin_of(source, model), _map_files(output, wanted, segmenter)
-    existing = _digest_if_present(output)
+    existing = digest_if_present(output)
     if existing:
         receipt = read_receipt(output)
         if receipt is None:
@@ -59,7 +60,7 @@ def bring_up_to_date(
     pictures = illustrate(scan, mask.array, mask.lesions, window_hu) if window_hu else {}
     del scan
     content, encoded = mask.encode(output.name), {file: mask.encode_map(*name) for file, name in maps.items()}
-    if _digest_if_present(output) != existing:
+    if digest_if_present(output) != existing:
         return _kept("the mask was edited while its scan was being segmented")
     write_with_receipt(
         output, content, mask, origin, existing, encoded, pictures=pictures, picture_window_hu=list(window_hu)
@@ -98,7 +99,7 @@ def _map_files(mask: Path, maps: Maps, segmenter: Segmenter) -> dict[Path, tuple
 def _unedited_maps(mask: Path) -> list[Path]:
     receipt = read_receipt(mask)
     hashes = {mask.with_name(name): written for name, written in receipt.maps.items()} if receipt else {}
-    return [file for file, written in hashes.items() if _digest_if_present(file) == written]
+    return [file for file, written in hashes.items() if digest_if_present(file) == written]
 
 
 def _make_room(mask: Path, maps: Iterable[Path]) -> None:
@@ -131,7 +132,3 @@ def _lesion_rows(mask: Segmentation) -> list[Row]:
 
 def _kept(cause: str) -> Row:
     return {"status": "kept", "cause": f"{cause}; delete it to segment the scan again"}
-
-
-def _digest_if_present(path: Path) -> str | None:
-    return file_digest(path) if path.exists() else None

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from levelseg.files import read_own_csv, write_csv
+from levelseg.csv_files import read_own_csv, write_csv
 from levelseg.receipts import read_receipt
 from levelseg.reports.folder_page import write_folder_page
 from levelseg.reports.page import require_replaceable

@@ -8,8 +8,8 @@ from typing import Any, Self
 
 from filelock import FileLock
 
+from levelseg.csv_files import read_own_csv, write_csv
 from levelseg.errors import InputError, LevelsegError
-from levelseg.files import read_own_csv, write_csv
 from levelseg.inference.overview import Overview
 from levelseg.receipts import FOLDER
 from levelseg.terminal import count, say

@@ -16,7 +16,7 @@ from levelseg.config.bundles import read_config
 from levelseg.config.workflow import build
 from levelseg.devices import choose_devices, release_freed_memory
 from levelseg.errors import UsageError, explain
-from levelseg.files import file_digest
+from levelseg.hashes import file_digest
 from levelseg.imaging.measurements import measure
 from levelseg.imaging.measures import measure_classes
 from levelseg.imaging.reading import Readable, Volume

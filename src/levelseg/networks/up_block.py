@@ -46,7 +46,7 @@ class MergedUpBlock(UnetUpBlock):
 def upsampled_and_joined(features: Tensor, kernel: Tensor, skip: Tensor, bias: Tensor | None = None) -> Tensor:
     """A transposed convolution whose kernel is its stride is one matrix product, with quicker gradients."""
     kernel = kernel.movedim(1, -1)
-    cells = torch.tensordot(features.movedim(1, -1), kernel, 1).permute(0, 1, 4, 2, 5, 3, 6, 7)
-    cells = cells if bias is None else cells.add_(bias)
-    skip = skip.movedim(1, -1)
+    biases = None if bias is None else bias.expand(kernel.shape[1:]).flatten()
+    cells = functional.linear(features.movedim(1, -1), kernel.flatten(1).T, biases)
+    cells, skip = cells.unflatten(-1, kernel.shape[1:]).permute(0, 1, 4, 2, 5, 3, 6, 7), skip.movedim(1, -1)
     return torch.cat([cells, skip.reshape(*cells.shape[:-1], -1)], -1).reshape(*skip.shape[:-1], -1).movedim(-1, 1)

@@ -9,7 +9,7 @@ from typing import Any
 from levelseg.config.bundles import DEFAULT_BUNDLE, training_files
 from levelseg.config.workflow import open_config
 from levelseg.errors import InputError, UsageError, one_line
-from levelseg.files import atomic_folder, is_vacant, read_json, write_json, write_text
+from levelseg.files import atomic_folder, read_json, require_vacant, write_json, write_text
 from levelseg.imaging import open_source
 from levelseg.imaging.reading import split_suffix
 from levelseg.networks.weights import load_state, save_weights
@@ -33,8 +33,7 @@ def import_nnunet(
     model: Path, run_dir: Path, fold: str | None, checkpoint_name: str, like: Path | None, any_trainer: bool
 ) -> None:
     """`like` is a scan that is stored as the training scans were."""
-    if not is_vacant(run_dir):
-        raise UsageError(f"{run_dir}: already exists; name a new or empty folder")
+    require_vacant(run_dir)
     if model.name.startswith("fold_") and (model.resolve().parent / "plans.json").is_file():
         model, fold = model.resolve().parent, model.name.removeprefix("fold_")
     with _as_nnunet_writes(model):

@@ -21,7 +21,6 @@ FIXED_ARCHITECTURE: dict[str, list[Any]] = {
 }
 SIZES = ("n_stages", "features_per_stage", "kernel_sizes", "strides", "n_conv_per_stage_decoder")
 FIXED_PREPROCESSING = {
-    "previous_stage": None,
     "preprocessor_name": "DefaultPreprocessor",
     "normalization_schemes": ["CTNormalization"],
     "resampling_fn_data": "resample_data_or_seg_to_shape",
@@ -42,6 +41,8 @@ class Plans:
         self._own = self._resolved(configuration)
         if len(self._own["patch_size"]) != 3:
             raise InputError(self.path, f"must be of a 3D configuration, but {configuration} is 2D")
+        if self._own.get("previous_stage"):
+            raise InputError(self.path, f"{configuration} is a cascade's second stage, which cannot be imported")
         for key, wanted in FIXED_PREPROCESSING.items():
             self._require(key, self._own.get(key), [wanted])
         self._require("label_manager", self._plans.get("label_manager", "LabelManager"), ["LabelManager"])
@@ -100,8 +101,7 @@ class Plans:
 
     def _require(self, key: str, value: Any, allowed: list[Any]) -> None:
         if value not in allowed:
-            rule = "a cascade's second stage cannot be imported" if key == "previous_stage" else ""
-            rule = rule or f"only {' or '.join(map(str, allowed))} can be imported"
+            rule = f"only {' or '.join(map(str, allowed))} can be imported"
             raise InputError(self.path, f"{key} of {self._name} is {value}; {rule}")
 
 

@@ -40,8 +40,7 @@ def as_stored(mask: np.ndarray, scheme: LabelScheme) -> np.ndarray:
     """Training takes every label file through `label_map`, so this gives the values that come out as `mask`."""
     if not set(scheme.label_map) & set(scheme.labels.values()):
         return mask
-    class_of = {value: value for value in scheme.labels.values()} | dict(scheme.label_map)
-    stored = {target: value for value, target in reversed(class_of.items()) if value in range(256)}
+    stored = {target: value for value, target in reversed(scheme.class_of.items()) if value in range(256)}
     if lacking := [name for name, value in scheme.labels.items() if value not in stored]:
         raise UsageError(f"label_map must take a value from 0 to 255 to {lacking[0]}, for it to be saved")
     return np.array([stored[value] for value in range(len(stored))], np.uint8)[mask]

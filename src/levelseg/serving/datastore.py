@@ -10,7 +10,7 @@ from typing import Any
 from monailabel.utils import sessions
 
 from levelseg.errors import InputError, require_choice
-from levelseg.files import digest, file_stamp
+from levelseg.hashes import digest, file_stamp
 from levelseg.imaging.frames import stored_file
 from levelseg.imaging.reading import split_suffix
 from levelseg.serving.refusals import Refusal

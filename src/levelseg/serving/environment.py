@@ -10,7 +10,8 @@ import venv
 from pathlib import Path
 
 from levelseg.errors import LevelsegError, UsageError
-from levelseg.files import digest, exclusive, write_text
+from levelseg.files import exclusive, write_text
+from levelseg.hashes import digest
 from levelseg.terminal import say
 
 # MONAI Label asks for SAM 2, MLflow and torchvision, and pydicom-seg for NumPy 1. The server uses none of those.

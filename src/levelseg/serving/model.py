@@ -1,13 +1,13 @@
 """The model that is served, and what it has found in stored scans."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import levelseg
 from levelseg.config.bundles import read_config
-from levelseg.files import digest, file_stamp, read_json, write_bytes, write_json
+from levelseg.files import read_json, write_bytes, write_json
+from levelseg.hashes import digest, file_stamp
 from levelseg.imaging import open_source, read_labels
 from levelseg.inference import Segmenter
 from levelseg.inference.segmentation import Segmentation
@@ -33,7 +33,7 @@ class Model:
             "uncertainty" in (findings := self.findings(scan) or {})
             and (cached := self._entry(scan, self._suffix)).exists()
         ):
-            source, scheme = open_source(scan), replace(self.segmenter.label_scheme, label_map={})
+            source, scheme = open_source(scan), self.segmenter.label_scheme.unmapped
             return self._medium.encode(read_labels(cached, scheme, on=source).array, source, suffix), findings
         mask = self.segmenter(scan)
         return self._medium.encode(mask.array, mask.source, suffix), _findings_of(mask)

@@ -10,7 +10,7 @@ from levelseg.config.bundles import packaged_bundles, read_config, training_file
 from levelseg.config.references import PATH_KEYS, SEPARATOR, THIS_MACHINE
 from levelseg.config.workflow import open_config
 from levelseg.errors import UsageError
-from levelseg.files import file_digest
+from levelseg.hashes import file_digest
 from levelseg.runs import Run
 
 SET_BY_THE_SERVER = (*PATH_KEYS, "fold", "distributed")

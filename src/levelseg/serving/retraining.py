@@ -16,7 +16,8 @@ import yaml
 
 from levelseg.data import Case, names
 from levelseg.errors import LevelsegError, Problems, explain, one_line
-from levelseg.files import digest, file_digest, write_bytes, write_json, write_text
+from levelseg.files import write_bytes, write_json, write_text
+from levelseg.hashes import digest, file_digest
 from levelseg.imaging.frames import stored_file
 from levelseg.imaging.reading import split_suffix
 from levelseg.runs import Run

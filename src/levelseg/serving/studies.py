@@ -14,7 +14,8 @@ from levelseg.data import Case, names
 from levelseg.data.folders import saved_labels
 from levelseg.data.lists import find_cases, list_for
 from levelseg.errors import InputError
-from levelseg.files import atomic, file_digest, file_stamp, write_bytes
+from levelseg.files import atomic, write_bytes
+from levelseg.hashes import file_digest, file_stamp
 from levelseg.imaging import Grid, frames, open_source, read_labels, read_scan
 from levelseg.imaging.reading import split_suffix
 from levelseg.imaging.writing import encode_mask

@@ -3,9 +3,8 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from levelseg.errors import UsageError
 from levelseg.evaluation.scores import read_scores, write_scores
-from levelseg.files import is_vacant
+from levelseg.files import require_vacant
 from levelseg.runs import Run
 from levelseg.terminal import say
 from levelseg.training.series import by_the_leader, finish, shared_cache
@@ -14,8 +13,8 @@ from levelseg.training.trainer import Trainer
 
 def cross_validate(build: Callable[..., Trainer], root: Path) -> None:
     """Trains `root`/fold_0 and on, passing over those that are finished. `build` takes config keys."""
-    if not is_vacant(root) and not (root / "fold_0").is_dir():
-        raise UsageError(f"{root}: already exists, and holds no fold_0; name a new or empty folder")
+    if not (root / "fold_0").is_dir():
+        require_vacant(root, "a cross-validation")
     first = build(fold=0, output_dir=root / "fold_0")
     first.split.require_every_fold()
     runs = [Run(root / f"fold_{fold}") for fold in range(first.split.fold_count)]

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from ignite.engine import Events
 
-from levelseg.files import write_csv
+from levelseg.csv_files import write_csv
 from levelseg.reports.curves import draw_curves
 from levelseg.terminal import Progress
 

@@ -17,7 +17,8 @@ from levelseg.config.references import walk
 from levelseg.config.snapshot import without_places
 from levelseg.data import PreparedCase
 from levelseg.errors import UsageError
-from levelseg.files import exclusive, file_digest, is_vacant, read_json, remove_partials, write_json, write_text
+from levelseg.files import exclusive, read_json, remove_partials, require_vacant, write_json, write_text
+from levelseg.hashes import file_digest
 from levelseg.labels import LabelScheme
 from levelseg.runs import FORMAT, FORMAT_KEY, Run
 from levelseg.training.schedule import Schedule
@@ -33,8 +34,8 @@ class RunFolder(Run):
             raise UsageError(
                 f"{self.root}: holds a finished run; name a new folder, with --init to go on from this one"
             )
-        if not self.record_file.exists() and not is_vacant(self.root):
-            raise UsageError(f"{self.root}: already exists, and is not a run; name a new or empty folder")
+        if not self.record_file.exists():
+            require_vacant(self.root, "a run")
 
     @contextmanager
     def lock(self) -> Iterator[None]:
@@ -115,7 +116,7 @@ def _describe(cases: Cases) -> dict[str, list[dict[str, str]]]:
     def describe(prepared: PreparedCase) -> dict[str, str]:
         paths = {"image": str(prepared.case.image.absolute()), "label": str(prepared.case.label.absolute())}
         group = {"group": prepared.case.group} if prepared.case.group else {}
-        return {"name": prepared.case.name, **group, **paths, "content": prepared.content}
+        return {"name": prepared.name, **group, **paths, "content": prepared.content}
 
     return {part: [describe(case) for case in members] for part, members in cases.items()}
 

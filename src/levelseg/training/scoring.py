@@ -7,7 +7,7 @@ import torch
 
 from levelseg.data import Case
 from levelseg.evaluation.scores import as_swept, score_case, write_scores
-from levelseg.files import file_digest
+from levelseg.hashes import file_digest
 from levelseg.imaging import read_labels
 from levelseg.inference import Segmenter
 from levelseg.inference.outputs import origin_of, write_with_receipt

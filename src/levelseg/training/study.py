@@ -4,9 +4,8 @@ import itertools
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from levelseg.errors import UsageError
 from levelseg.evaluation.comparison import compare
-from levelseg.files import is_vacant
+from levelseg.files import require_vacant
 from levelseg.runs import Run
 from levelseg.terminal import say
 from levelseg.training.series import by_the_leader, finish, shared_cache
@@ -20,8 +19,8 @@ def run_study(
 
     A time budget is turned into steps by one run, and every other takes those.
     """
-    if not is_vacant(root) and not any(root.glob("*/seed_*/fold_*")):
-        raise UsageError(f"{root}: already exists, and is not a study; name a new or empty folder")
+    if not any(root.glob("*/seed_*/fold_*")):
+        require_vacant(root, "a study")
     first, folds = _checked(build, losses, seeds, folds)
     plans = {
         root / loss / f"seed_{seed}" / f"fold_{fold}": {"loss": loss, "seed": seed, "fold": fold}

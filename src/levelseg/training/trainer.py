@@ -14,7 +14,7 @@ from levelseg.config.bundles import read_config
 from levelseg.data import Cache, Split
 from levelseg.data.preparation import prepare_split
 from levelseg.errors import require_path
-from levelseg.files import file_digest
+from levelseg.hashes import file_digest
 from levelseg.networks import load_weights
 from levelseg.networks.fit import require_fit
 from levelseg.review import UsualRange

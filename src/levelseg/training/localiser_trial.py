@@ -1,0 +1,150 @@
+"""The test that decides whether a run may use its localiser."""
+
+import statistics
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from monai.inferers import Inferer
+from scipy import ndimage
+from torch import Tensor, nn
+
+from levelseg.data import StoredCase
+from levelseg.evaluation.dice import dice
+from levelseg.imaging.grid import Box
+from levelseg.inference.locating_inferer import Approval, LocatingInferer
+from levelseg.terminal import say
+
+MAX_COMPARED_CASES = 20
+CASE_DICE_TOLERANCE = 0.1
+DISPLACED_COPIES = 3
+FOUND_SHARE = 0.1
+
+Losses = dict[int, float]
+Example = tuple[str, Tensor, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Trial:
+    """`transplant` gives a case an extra organ. Unless `cases` were `held_out`, moved copies of them stand in."""
+
+    inferer: LocatingInferer
+    network: nn.Module
+    transplant: Any
+    cases: Sequence[StoredCase]
+    held_out: bool
+    device: torch.device
+    # One case's Dice moves by a few hundredths whenever the windows move at all, so the close limit is on the mean.
+    mean_dice_tolerance: ClassVar[float] = 0.005
+
+    def approval(self, limits: Approval) -> Approval | None:
+        """It must box every labelled component, wherever it does not hand over to the sweep of its own accord.
+
+        Locating must then score as well as the sweep: with windows shaped to the box, or else with whole ones.
+        """
+        fault = self._missed_part(limits) or self._missed_transplant(limits)
+        if not fault and (passed := self._fastest_harmless([replace(limits, fitted_windows=True), limits])):
+            return passed
+        say(f"The localiser {fault or 'scored below the sweep on the test cases'}, so it will not be used")
+        return None
+
+    def _missed_part(self, limits: Approval) -> str:
+        is_trusted = False
+        for name, image, label in self._examples(self.cases, DISPLACED_COPIES):
+            if not isinstance(boxes := self.inferer.find(image, limits), str):
+                if not _covers(boxes, label):
+                    return f"missed a labelled part of {name}"
+                is_trusted = True
+        return "" if is_trusted else "was sure of no test case"
+
+    def _missed_transplant(self, limits: Approval) -> str:
+        """An extra organ that the sweep finds. The usual ones are all there, so the localiser has no cause to doubt."""
+        transplant = self.transplant.set_random_state(0)
+        for case in self.cases[:MAX_COMPARED_CASES]:
+            grafted = transplant(data := case.load())
+            graft, image = (grafted["label"] != data["label"])[0], self._as_input(grafted["image"][0])
+            if isinstance(boxes := self.inferer.find(image, limits), str) or _covers(boxes, graft):
+                continue
+            if classes_of(self.inferer.sweep, image, self.network)[graft].astype(bool).mean() > FOUND_SHARE:
+                return f"missed an organ that was copied within {case.name}"
+        return ""
+
+    def _fastest_harmless(self, candidates: Sequence[Approval]) -> Approval | None:
+        losses = [self._dice_lost(candidates, image, label) for _, image, label in self._compared()]
+        for index, candidate in enumerate(candidates):
+            if _is_harmless([case[index] for case in losses], self.mean_dice_tolerance):
+                return candidate
+        return None
+
+    def _dice_lost(self, candidates: Sequence[Approval], image: Tensor, label: np.ndarray) -> list[Losses]:
+        """For each candidate, what each label that is present loses against the sweep."""
+
+        def scores(classes: np.ndarray) -> dict[int, float]:
+            return {value: dice(classes == value, label == value) for value in np.unique(label[label > 0]).tolist()}
+
+        if isinstance(self.inferer.find(image, candidates[0]), str):  # It would be swept.
+            return [{} for _ in candidates]
+        swept, losses = scores(self._swept(image, label)), []
+        for candidate in candidates:
+            self.inferer.approval, self.inferer.mode = candidate, "auto"
+            located = scores(classes_of(self.inferer, image, self.network))
+            losses.append({value: swept[value] - score for value, score in located.items()})
+        return losses
+
+    def _swept(self, image: Tensor, label: np.ndarray) -> np.ndarray:
+        return classes_of(self.inferer.sweep, image, self.network)
+
+    def _compared(self) -> Iterator[Example]:
+        return self._examples(self.cases[:MAX_COMPARED_CASES], 1)
+
+    def _examples(self, cases: Sequence[StoredCase], copies: int) -> Iterator[Example]:
+        """A copy is mirrored, and moved within a larger field of view. With no copies, each case is as it is."""
+        random = np.random.default_rng(0)
+        for case in cases:
+            image, label = (case.load()[key][0] for key in ("image", "label"))
+            if self.held_out or not copies:
+                yield case.name, self._as_input(image), label
+                continue
+            for _ in range(copies):
+                widths = [(random.integers(1, 2 + size // 4), 0) for size in label.shape]
+                moved = np.pad(image[::-1], widths, constant_values=self.inferer.sweep.cval)
+                yield case.name, self._as_input(moved), np.pad(label[::-1], widths)
+
+    def _as_input(self, image: np.ndarray) -> Tensor:
+        return torch.from_numpy(image)[None, None].to(self.device)
+
+
+class TrialOnOwnMasks(Trial):
+    """The labels are the sweep's masks, so locating must agree with them, and nothing is swept again."""
+
+    mean_dice_tolerance = 0.02  # Every change counts as a loss, also one for the better.
+
+    def _swept(self, image: Tensor, label: np.ndarray) -> np.ndarray:
+        return label
+
+    def _compared(self) -> Iterator[Example]:
+        return self._examples(self.cases[:MAX_COMPARED_CASES], 0)
+
+
+def classes_of(inferer: Inferer, image: Tensor, network: nn.Module) -> np.ndarray:
+    return inferer(image, network)[0].max(0).indices.byte().cpu().numpy()
+
+
+def _is_harmless(cases: Sequence[Losses], tolerance: float) -> bool:
+    values = {value for case in cases for value in case}
+    by_label = ([case[value] for case in cases if value in case] for value in values)
+    return all(statistics.fmean(each) <= tolerance and max(each) <= CASE_DICE_TOLERANCE for each in by_label)
+
+
+def _covers(boxes: list[Box], label: np.ndarray) -> bool:
+    """A box that holds most of a component is enough, as the inferer follows a mask past its edge."""
+    inside = np.zeros(label.shape, bool)
+    for box in boxes:
+        inside[box] = True
+    components, number = ndimage.label(label > 0, np.ones((3, 3, 3)))
+    sizes, covered = (
+        np.bincount(each, minlength=number + 1)[1:] for each in (components[label > 0], components[inside])
+    )
+    return bool((covered > sizes / 2).all())
