@@ -1,7 +1,7 @@
 """Every feature through each interface that has it, on small and large inputs, and on ten times the large.
 
-DATA holds kits19_labels and dicom. MODELS holds the narrow and the planned model that benchmarks.importing makes.
-Commands are timed whole. The Python call and the server's requests leave out starting up.
+DATA holds kits19_labels and dicom. MODELS is WORK/plain of benchmarks.importing. Commands are timed whole. The Python
+call and the server's requests leave out starting up, and write no report.
 """
 
 import argparse
@@ -51,7 +51,7 @@ def time_training(name: str, data: Path, out: Path) -> Iterator[Timing]:
     yield "check", "levelseg", command("check", data, "--bundle", name, "--output", out / "check")
     options = "--recipe", "small", "--max_steps", STEPS
     yield "train", "levelseg", command("train", name, data, out / "a" / "run", *options)
-    keys = {"dataset_dir": data, "output_dir": out / "b" / "run", "max_steps": STEPS, "seed": 1, "loss": "edge"}
+    keys = {"dataset_dir": data, "output_dir": out / "b" / "run", "max_steps": STEPS, "seed": 1}
     yield "train", "bundle", bundle("training", training_files(name, ["small"]), **keys)
     yield "compare", "levelseg", command("compare", out / "a" / "run", out / "b" / "run", "--output", out / "compared")
     arms = "--losses", "distance", "edge", "--seeds", 1, "--folds", 0
@@ -86,13 +86,16 @@ def time_serving(run: Run, name: str, data: Path, out: Path) -> Iterator[Timing]
         yield "segment", "server", seconds_of(lambda: [client.infer(name, each, SLICER) for each in ids.values()])
         saves = (partial(client.save_label, each, str(case.label), "final") for case, each in ids.items())
         yield "serve: save labels", "server", seconds_of(lambda: [save() for save in saves])
-        yield "serve: next sample", "server", seconds_of(partial(client.next_sample, "uncertainty", {}))
         started = time.perf_counter()
         client.train_start(name, {})
         wait_for(lambda: not client.train_status(check_if_running=True), 3600)
         if (ending := client.train_status())["status"] != "DONE":
             raise RuntimeError(ending)
         yield "train", "server", time.perf_counter() - started
+        for case in cases:
+            case.label.unlink()
+        shutil.rmtree(studies / "labels")
+        yield "serve: first next sample", "server", seconds_of(lambda: client.next_sample("uncertainty", {})["id"])
 
 
 def time_scans(run: Run, inputs: Inputs, out: Path) -> Iterator[Timing]:
@@ -102,8 +105,9 @@ def time_scans(run: Run, inputs: Inputs, out: Path) -> Iterator[Timing]:
     segmenter = Segmenter.load(run.root)
     yield "segment DICOM to SEG", "Python", seconds_of(lambda: segmenter(inputs.series).save(out / "seg.dcm"))
     copy = shutil.copytree(run.root, out / "localised")
-    words = "-m", "levelseg", "localise", copy, inputs.scans, "--localiser_steps", 200
-    yield "localise", "levelseg", measure_command(sys.executable, *words, statuses=(0, 1)).seconds
+    measured = measure_command(sys.executable, "-m", "levelseg", "localise", copy, inputs.scans, statuses=(0, 1))
+    print(measured.value("The localiser"))  # Whether it passed its test.
+    yield "localise", "levelseg", measured.seconds
     yield "download", "levelseg", time_download(inputs.scans, out)
 
 

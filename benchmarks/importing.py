@@ -17,6 +17,7 @@ import torch
 from benchmarks.timing import Measured, measure_command
 from levelseg import Segmenter
 from levelseg.csv_files import read_csv
+from levelseg.devices import choose_precision
 from levelseg.evaluation.dice import dice
 from levelseg.files import write_json
 from levelseg.imaging import read_labels
@@ -41,9 +42,10 @@ class Import:
         return self.folder / f"{size}_run"
 
     def _train(self) -> None:
+        """On both scans, as one patient teaches too little for the other."""
         rows = [
-            {"case": scan.parent.name, "image": str(scan), "label": str(truth_of(scan)), "fold": fold}
-            for fold, scan in enumerate(self.scans)
+            {"case": scan.parent.name, "image": str(scan), "label": str(truth_of(scan)), "fold": 1}
+            for scan in self.scans
         ]
         with tempfile.TemporaryDirectory() as folder:
             write_json(cases := Path(folder, "cases.json"), rows)
@@ -51,10 +53,10 @@ class Import:
             measure_command(self.python, PEERS / "nnunet_models.py", "train", cases, self.folder, self.encoder)
 
     def localise(self) -> None:
-        """The two models give the same masks, so the narrow one's localiser serves both."""
+        """The two models give the same masks, so the narrow one's localiser serves both. It sees only case 0."""
         narrow, planned = RunFolder(self.run("narrow")), RunFolder(self.run("planned"))
         if not narrow.record()["localiser"]:
-            print(f"{self.encoder}: localise took {levelseg('localise', narrow.root, self.scans[0].parents[1])}")
+            print(f"{self.encoder}: localise took {levelseg('localise', narrow.root, self.scans[0])}")
         shutil.copyfile(narrow.localiser, planned.localiser)
         planned.update_record(localiser=narrow.record()["localiser"])
 
@@ -62,7 +64,8 @@ class Import:
         with tempfile.NamedTemporaryFile(suffix=".npz") as file, torch.no_grad():
             measure_command(self.python, PEERS / "nnunet_models.py", "logits", self.folder / "planned", file.name)
             stored = np.load(file.name)
-            logits = Segmenter.load(self.run("planned"), device="cpu").network(torch.from_numpy(stored["image"]))
+            segmenter = Segmenter.load(self.run("planned"), device="cpu", precision="float32", mode="sweep")
+            logits = segmenter.inferer(torch.from_numpy(stored["image"]), segmenter.network)
             print(f"{self.encoder}: logits differ by at most {np.abs(logits.numpy() - stored['logits']).max():.1e}")
 
     def compare_masks(self, size: str, scan: Path) -> list[float]:
@@ -73,13 +76,14 @@ class Import:
             theirs, truth = (
                 read_labels(file, scheme).array for file in (Path(out, "imaging_0.nii.gz"), truth_of(scan))
             )
-            print(
-                f"{self.encoder}, {size}, {scan.parent.name}: nnU-Net {peer}; to the truth, {agreement(theirs, truth)}"
-            )
+            fit = f"to its training label, {agreement(theirs, truth)}"
+            print(f"{self.encoder}, {size}, {scan.parent.name}: nnU-Net {peer}; {fit}")
             for mode in ("sweep", "auto"):
                 own = levelseg("segment", self.run(size), scan, Path(out, mode), "--mode", mode, "--device", "cpu")
                 (row,) = read_csv(Path(out, mode, "results.csv"))
                 ours = read_labels(Path(out, mode, row["output"]), scheme).array
+                if mode == "auto" and row["mode"] != "located":
+                    raise SystemExit(f"{scan} was not located: {row['mode']}")
                 ratios.append(peer.seconds / own.seconds)
                 print(f"  {row['mode']}: {own}, {ratios[-1]:.1f}×; to nnU-Net, {agreement(ours, theirs)}", flush=True)
         return ratios
@@ -110,6 +114,7 @@ def main() -> None:
     parser.add_argument("--parts", nargs="*", choices=PARTS, default=PARTS, help="case 0 is narrow, and case 1 planned")
     arguments = parser.parse_args()
     scans, ratios = sorted(arguments.data.resolve().glob("kits19_3mm/*/imaging.nii.gz")), []
+    print(f"nnU-Net runs in float32, and levelseg in {choose_precision('auto', torch.device('cpu'))}")
     for encoder in arguments.encoders:
         imported = Import(encoder, scans, arguments.work.resolve(), arguments.nnunet_python)
         imported.localise()

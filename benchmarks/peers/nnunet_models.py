@@ -13,7 +13,7 @@ import os
 import shutil
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -27,9 +27,27 @@ from nnunetv2.training.nnUNetTrainer.variants.optimizer.nnUNetTrainerAdam import
 from nnunetv2.utilities.plans_handling.plans_handler import PlansManager
 
 PLANNERS = {"plain": "ExperimentPlanner", "residual": "nnUNetPlannerResEncM"}
-PLANNED, WIDTHS = "3d_fullres", [8, 16, 32, 32, 32, 32]
-# Most steps take a small patch. The last take the planned one, on which instance norm's statistics depend.
-PHASES = [({"patch_size": [32, 128, 128]}, 1100, 0.006), ({}, 250, 0.003)]
+PLANNED = "3d_fullres"
+# A residual block has a layer on its shortcut only where the width changes. The last widths change where the plan's do.
+FIRST_WIDTHS, LAST_WIDTHS = [8, 16, 32, 32, 32, 32], [8, 16, 32, 40, 48, 48]
+
+
+class Phase(NamedTuple):
+    widths: list[int]
+    changes: dict[str, Any]
+    steps: int
+    rate: float
+    foreground_share: float = 0.6
+    cross_entropy_weight: float = 1
+
+
+# The first patches are small. The others are as planned, since instance norm's statistics depend on their size.
+# In a batch of one, Dice does not mind a false kidney where there is no true one, so cross-entropy must.
+PHASES = [
+    Phase(FIRST_WIDTHS, {"patch_size": [32, 128, 128]}, 1100, 0.006),
+    Phase(FIRST_WIDTHS, {}, 250, 0.003),
+    Phase(LAST_WIDTHS, {}, 400, 0.004, 0.25, 20),
+]
 
 
 def train(arguments: argparse.Namespace) -> None:
@@ -41,27 +59,29 @@ def train(arguments: argparse.Namespace) -> None:
     os.environ["nnUNet_n_proc_DA"] = "0"  # noqa: SIM112
     torch.manual_seed(0)
     trainer = None
-    for changes, steps, rate in PHASES:
-        trainer = _train_phase(_narrowed(plans, changes), steps, rate, trainer)
+    for phase in PHASES:
+        trainer = _train_phase(_narrowed(plans, phase), phase, trainer and trainer.network.state_dict())
     keep(Path(trainer.output_folder_base), plans, arguments.model)
 
 
-def _narrowed(plans: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+def _narrowed(plans: dict[str, Any], phase: Phase) -> dict[str, Any]:
     plans = copy.deepcopy(plans)
-    plans["configurations"][PLANNED] |= changes | {"batch_size": 1}
-    plans["configurations"][PLANNED]["architecture"]["arch_kwargs"]["features_per_stage"] = WIDTHS
+    plans["configurations"][PLANNED] |= phase.changes | {"batch_size": 1}
+    plans["configurations"][PLANNED]["architecture"]["arch_kwargs"]["features_per_stage"] = phase.widths
     return plans | {"continue_training": False}
 
 
-def _train_phase(plans: dict[str, Any], steps: int, rate: float, before: nnUNetTrainer | None) -> nnUNetTrainer:
+def _train_phase(plans: dict[str, Any], phase: Phase, weights: dict[str, torch.Tensor] | None) -> nnUNetTrainer:
     """With nnU-Net's Adam and no augmentation, as its usual recipe leaves every mask empty in so few steps."""
     trainer = nnUNetTrainerNoDA(plans, PLANNED, "all", DATASET, torch.device("cpu"))
     trainer.configure_optimizers = partial(nnUNetTrainerVanillaAdam.configure_optimizers, trainer)
-    trainer.initial_lr, trainer.probabilistic_oversampling, trainer.oversample_foreground_percent = rate, True, 0.6
-    trainer.num_epochs, trainer.num_iterations_per_epoch, trainer.num_val_iterations_per_epoch = steps // 25, 25, 1
+    trainer.probabilistic_oversampling, trainer.oversample_foreground_percent = True, phase.foreground_share
+    trainer.num_iterations_per_epoch, trainer.num_val_iterations_per_epoch = 25, 1
+    trainer.initial_lr, trainer.num_epochs = phase.rate, phase.steps // trainer.num_iterations_per_epoch
     trainer.initialize()
-    if before:
-        trainer.network.load_state_dict(before.network.state_dict())
+    trainer.loss.loss.weight_ce = phase.cross_entropy_weight
+    if weights:
+        trainer.network.load_state_dict(_widened(weights, trainer.plans_manager))
     trainer.network.forward = torch.autocast("cpu")(trainer.network.forward)
     trainer.network.register_forward_hook(lambda _, __, outputs: [output.float() for output in outputs])
     trainer.run_training()
@@ -72,7 +92,10 @@ def keep(result: Path, plans: dict[str, Any], folder: Path) -> None:
     """Writes `folder`/narrow and `folder`/planned, each as a result folder."""
     checkpoint = torch.load(result / "fold_all" / "checkpoint_final.pth", weights_only=False)
     narrow = checkpoint["network_weights"]
-    models = {"narrow": (_narrowed(plans, {}), narrow), "planned": (plans, _widened(narrow, PlansManager(plans)))}
+    models = {
+        "narrow": (_narrowed(plans, PHASES[-1]), narrow),
+        "planned": (plans, _widened(narrow, PlansManager(plans))),
+    }
     for name, (own_plans, weights) in models.items():
         (folder / name / "fold_0").mkdir(parents=True)
         torch.save(checkpoint | {"network_weights": weights}, folder / name / "fold_0" / "checkpoint_final.pth")
@@ -85,6 +108,9 @@ def _widened(narrow: dict[str, torch.Tensor], plans: PlansManager) -> dict[str, 
     sizes = plans.get_configuration(PLANNED), 1, len(DATASET["labels"])
     wide = nnUNetTrainer.build_network_architecture(plans, *sizes).state_dict()
     for name, large in wide.items():
+        if name not in narrow:  # A new shortcut begins by passing on what it is given.
+            wide[name] = torch.nn.init.dirac_(large) if large.ndim == 5 else large
+            continue
         takes_skip = name.startswith("decoder.stages.") and ".convs.0." in name and large.ndim == 5
         blocks = (each.chunk(2, 1) if takes_skip else [each] for each in (narrow[name], large.zero_()))
         for source, target in zip(*blocks, strict=True):

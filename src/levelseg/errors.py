@@ -2,6 +2,7 @@
 
 import difflib
 import errno
+import shlex
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -73,7 +74,7 @@ def needing_extra(extra: str, purpose: str, path: Path | None = None) -> Iterato
     try:
         yield
     except ModuleNotFoundError as error:
-        cause = f'{purpose} needs an extra; in the checkout, run pip install ".[{extra}]"'
+        cause = f'{purpose} needs an extra; run {shlex.quote(sys.executable)} -m pip install "levelseg[{extra}]"'
         raise InputError(path, cause) if path else UsageError(cause) from error
 
 

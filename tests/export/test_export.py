@@ -3,8 +3,6 @@ import zipfile
 
 import monai.bundle
 import numpy as np
-import onnx
-import onnxruntime
 import pytest
 import torch
 import yaml
@@ -47,6 +45,7 @@ def test_a_zipped_bundle_loads_in_monai_and_segments_as_the_run_does(run, data, 
 
 @pytest.mark.parametrize("kind", ["scans", "frames"])
 def test_onnx_gives_pytorchs_logits_for_any_batch(kind, run, tmp_path):
+    onnx, onnxruntime = map(pytest.importorskip, ("onnx", "onnxruntime"))
     source = run if kind == "scans" else STORED_RUN
     file = tmp_path / "model.onnx"
     assert levelseg("export", source, file) == 0
@@ -59,6 +58,7 @@ def test_onnx_gives_pytorchs_logits_for_any_batch(kind, run, tmp_path):
 
 
 def test_a_graph_that_gives_other_logits_is_not_written(tmp_path, monkeypatch):
+    pytest.importorskip("onnxruntime")
     traced = onnx_file._traced
     monkeypatch.setattr(onnx_file, "_traced", lambda _, images: traced(torch.nn.Conv3d(1, 2, 1).eval(), images))
     with pytest.raises(Exception, match="would differ from PyTorch's"):

@@ -112,9 +112,14 @@ def test_a_folder_and_a_video_give_the_same_frames_in_order_and_the_same_events(
     assert [row["input"] for row in read_csv(out / "results.csv") if row["status"] == "failed"] == ["study.avi"]
 
 
-def write_video(path, first_time=0):
+def write_video(path, first_time=0, has_sound=False):
     with av.open(path, "w") as video:
-        stream = video.add_stream("mpeg4", 25, width=64, height=64)
+        sound = video.add_stream("aac", 8000, layout="mono") if has_sound else None
+        stream = video.add_stream("libx264" if has_sound else "mpeg4", 25, width=64, height=64)
+        if sound:
+            silence = av.AudioFrame.from_ndarray(np.zeros((1, 8000), "f"), "fltp", "mono")
+            silence.sample_rate = 8000
+            video.mux([*sound.encode(silence), *sound.encode()])
         for number in range(60):
             frame = av.VideoFrame.from_ndarray(make_frame(number, False, 64)[0])
             frame.pts = first_time + number
@@ -126,11 +131,13 @@ def test_a_trimmed_video_is_whole_and_a_cut_one_is_not(joint, tmp_path):
     (folder := tmp_path / "in").mkdir()
     write_video(folder / "trimmed.mp4", first_time=-10)
     write_video(whole := folder / "whole.mkv")
+    write_video(folder / "sound.mp4", has_sound=True)
     (folder / "cut.mkv").write_bytes(whole.read_bytes()[: whole.stat().st_size // 2])
     assert levelseg("segment", joint, folder, tmp_path / "out") == 1
     rows = read_csv(tmp_path / "out" / "results.csv")
     assert [row["input"] for row in rows if row["status"] == "failed"] == ["cut.mkv"]
-    assert [sum(row["study"] == name for row in rows) for name in ("trimmed.mp4", "whole.mkv")] == [50, 60]
+    lengths = [sum(row["study"] == name for row in rows) for name in ("trimmed.mp4", "whole.mkv", "sound.mp4")]
+    assert lengths == [50, 60, 60]
     assert levelseg("segment", joint, whole, tmp_path / "other", "--size", 100) == 2
 
 

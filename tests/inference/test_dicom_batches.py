@@ -89,7 +89,7 @@ def test_a_missing_extra_says_how_to_get_it(run, data, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "levelseg.dicom", None)
     monkeypatch.delattr(package, "dicom", raising=False)
     assert levelseg("segment", run, tmp_path / "a", tmp_path / "out") == 1
-    assert 'pip install ".[dicom]"' in rows(tmp_path / "out")["a"]["cause"]
+    assert 'pip install "levelseg[dicom]"' in rows(tmp_path / "out")["a"]["cause"]
 
 
 @needs_real_ct

@@ -1,6 +1,7 @@
 """The networks here are thresholds, so that what is found is known exactly."""
 
 import itertools
+from unittest.mock import Mock
 
 import nibabel as nib
 import numpy as np
@@ -12,6 +13,8 @@ from torch import nn
 
 from levelseg import Segmenter
 from levelseg.csv_files import read_csv
+from levelseg.data import StoredCase
+from levelseg.data.cache import store_arrays
 from levelseg.evaluation.dice import dice
 from levelseg.inference import LocatingInferer, WindowInferer
 from levelseg.inference.locating_inferer import Approval
@@ -19,7 +22,8 @@ from levelseg.inference.regions import RegionPlanner
 from levelseg.networks import Localiser
 from levelseg.runs import Run
 from levelseg.training import localiser_trial
-from levelseg.training.localiser_trial import Trial
+from levelseg.training.localiser_trial import Trial, TrialOnOwnMasks
+from levelseg.transforms import RandTransplantd
 from tests.helpers import levelseg, train
 
 SHAPE, WINDOW = (96, 64, 120), (32, 32, 16)
@@ -186,6 +190,27 @@ def test_a_run_takes_the_fastest_way_that_loses_no_dice(data, tmp_path, monkeypa
     assert train(data, tmp_path / "run", "--localiser_steps", 1) == 0
     approval = Run(tmp_path / "run").record()["localiser"]
     assert (approval and approval["fitted_windows"]) is expected
+
+
+@pytest.mark.parametrize(
+    ("swept_speck", "added", "is_sure", "passes"),
+    [(True, None, True, True), (False, np.s_[6:9, 6:9, 6:9], True, False), (False, None, False, False)],
+    ids=["the same speck in both", "a tumour that the sweep lacks", "nothing compared"],
+)
+def test_locating_must_be_seen_to_agree_with_a_runs_own_masks(swept_speck, added, is_sure, passes, tmp_path):
+    located, spacing_mm = np.zeros((24, 24, 24), np.uint8), [3, 3, 3]
+    located[4:16, 4:16, 4:16] = 1
+    if swept_speck:
+        located[5:8, 5:8, 5:8] = located[20, 20, 20:24] = 2
+    swept = localiser_trial.without_specks(located.copy(), spacing_mm)
+    located[added or np.s_[:0]] = 2
+    store_arrays(tmp_path, swept[None].astype("f"), swept[None])
+    inferer = Mock(return_value=nn.functional.one_hot(torch.tensor(located).long(), 3).movedim(-1, 0)[None])
+    inferer.sweep.cval = 0
+    inferer.find = lambda image, _: [np.s_[:, :, :]] if is_sure or image.shape[2:] != swept.shape else "unsure"
+    cases, transplant = [StoredCase("a", tmp_path, spacing_mm)], RandTransplantd(0, prob=0)
+    trial = TrialOnOwnMasks(inferer, None, transplant, cases, held_out=False, device="cpu")
+    assert bool(trial.approval(Approval(0, 1, False))) == passes
 
 
 def test_a_run_whose_located_masks_are_worse_sweeps(run, data, tmp_path, monkeypatch, capsys):

@@ -82,11 +82,12 @@ def test_gradients_in_bfloat16_are_right_at_the_smallest_sizes(make):
 
 
 def test_deep_supervision_equals_monais_and_leaves_the_network_plain():
-    theirs, network = unet(deep_supervision=True, deep_supr_num=2, deep_supr_output="list"), unet()
+    theirs, network = unet(deep_supervision=True, deep_supr_num=2), unet()
     ours, images = DeepSupervision(network, 2), torch.randn(1, 1, 16, 16, 16)
     assert not network.load_state_dict(theirs.state_dict(), strict=False).missing_keys
     ours.heads.load_state_dict(theirs.deep_supervision_heads.state_dict())
-    torch.testing.assert_close(ours(images), theirs(images))
+    enlarged = [torch.nn.functional.interpolate(scores, images.shape[2:]) for scores in ours(images)]
+    torch.testing.assert_close(torch.stack(enlarged, 1), theirs(images))
     assert network.state_dict().keys() == unet().state_dict().keys()
 
 

@@ -169,6 +169,12 @@ def test_it_fine_tunes_with_our_losses_and_exports(imported, data, tmp_path, eit
     assert levelseg("compare", run, tmp_path / "tuned", "--output", tmp_path / "comparison") == 1
 
 
+def test_an_import_is_not_trained_from_random_weights_and_takes_several_gpus(imported, data, tmp_path, capsys):
+    assert levelseg("train", imported / "plain", data, tmp_path / "new") == 2 and "add --init" in only_error(capsys)
+    assert levelseg("train", imported / "plain", data, tmp_path / "new", "--recipe", "multi_gpu_train") == 2
+    assert "started by torchrun" in only_error(capsys)
+
+
 def test_an_import_is_given_a_localiser_with_one_sweep_of_each_scan(imported, tmp_path, monkeypatch):
     run, swept, sweep = shutil.copytree(imported / "plain", tmp_path / "run"), [], EvenWindowInferer.__call__
     monkeypatch.setattr(EvenWindowInferer, "__call__", lambda *words: swept.append(None) or sweep(*words))

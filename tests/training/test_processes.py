@@ -1,5 +1,6 @@
 """Two gloo processes under torchrun."""
 
+import re
 import signal
 import subprocess
 import sys
@@ -160,7 +161,7 @@ from pathlib import Path
 
 def count():
     threads = sum("gloo_runloop" in name.read_text() for name in Path("/proc/self/task").glob("*/comm"))
-    print(f" {threads} ", end="")
+    print(f"<{threads}>", end="")
 
 atexit.register(count)
 from levelseg.training.processes import Processes
@@ -175,4 +176,5 @@ with processes.together():
 def test_no_thread_of_the_group_outlives_python(tmp_path):
     (script := tmp_path / "leaving.py").write_text(LEAVING)
     result = subprocess.run([*LAUNCHER, "--nproc_per_node", "2", script], capture_output=True, text=True, timeout=120)
-    assert sorted(number != "0" for number in result.stdout.split()) == [False, False, True, True], result.stderr
+    counts = re.findall(r"<(\d+)>", result.stdout)
+    assert sorted(number != "0" for number in counts) == [False, False, True, True], result.stderr

@@ -15,7 +15,7 @@ from levelseg.export.card import CARD_FILE
 from levelseg.files import atomic
 from levelseg.runs import SKIP_KEY, Run
 
-COPIED = ("LICENSE", "models/model.pt", "scripts/**/*.py")
+COPIED = ("LICENSE", "models/model.pt", "configs/multi_gpu_train.yaml", "scripts/**/*.py")
 # The others hold the cases' hashes, or tell of the training's course.
 RECORDED = ("finished", "versions", "usual_range", "localiser", "localiser_limits", SKIP_KEY, "imported")
 # Only a first step of training reads these.

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, cast
 
 from levelseg.data import names
 from levelseg.data.folders import walk_folders
@@ -121,7 +121,7 @@ def _video(file: Path, name: PurePosixPath) -> Iterator[Input]:
         video: Any = container.streams.video[0]
         for packet in container.demux():  # A trimmed file holds packets that give no frame, and sound may last longer.
             end_s = max(end_s, float(((packet.pts or 0) + (packet.duration or 0)) * (packet.time_base or 0)))
-            if packet.stream_index != video.index:
+            if cast(Any, packet.stream).index != video.index:  # A last packet's own `stream_index` may be wrong.
                 continue
             packets += packet.size > 0
             for frame in video.decode(packet):

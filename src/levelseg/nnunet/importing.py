@@ -23,7 +23,7 @@ OVERLAY = Path(__file__).with_name("imported.yaml")
 METADATA = {
     "name": "nnunet",
     "task": "Segmentation on CT",
-    "description": "A model that nnU-Net trained, imported by levelseg",
+    "description": "A network that nnU-Net planned, imported by levelseg",
     **dict.fromkeys(("authors", "copyright", "data_source"), "Not known to levelseg"),
     "references": ["F. Isensee et al., nnU-Net, Nature Methods 18, 2021"],
 }

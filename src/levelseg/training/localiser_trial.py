@@ -13,7 +13,8 @@ from torch import Tensor, nn
 
 from levelseg.data import StoredCase
 from levelseg.evaluation.dice import dice
-from levelseg.imaging.grid import Box
+from levelseg.imaging.grid import Box, bounding_box
+from levelseg.imaging.lesions import SPECK_ML, number_lesions
 from levelseg.inference.locating_inferer import Approval, LocatingInferer
 from levelseg.terminal import say
 
@@ -23,7 +24,7 @@ DISPLACED_COPIES = 3
 FOUND_SHARE = 0.1
 
 Losses = dict[int, float]
-Example = tuple[str, Tensor, np.ndarray]
+Example = tuple[StoredCase, Tensor, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -52,10 +53,10 @@ class Trial:
 
     def _missed_part(self, limits: Approval) -> str:
         is_trusted = False
-        for name, image, label in self._examples(self.cases, DISPLACED_COPIES):
+        for case, image, label in self._examples(self.cases, DISPLACED_COPIES):
             if not isinstance(boxes := self.inferer.find(image, limits), str):
                 if not _covers(boxes, label):
-                    return f"missed a labelled part of {name}"
+                    return f"missed a labelled part of {case.name}"
                 is_trusted = True
         return "" if is_trusted else "was sure of no test case"
 
@@ -72,29 +73,29 @@ class Trial:
         return ""
 
     def _fastest_harmless(self, candidates: Sequence[Approval]) -> Approval | None:
-        losses = [self._dice_lost(candidates, image, label) for _, image, label in self._compared()]
-        for index, candidate in enumerate(candidates):
+        located = (each for each in self._compared() if not isinstance(self.inferer.find(each[1], candidates[0]), str))
+        losses = [self._dice_lost(candidates, *example) for example in located]
+        for index, candidate in enumerate(candidates if losses else ()):
             if _is_harmless([case[index] for case in losses], self.mean_dice_tolerance):
                 return candidate
         return None
 
-    def _dice_lost(self, candidates: Sequence[Approval], image: Tensor, label: np.ndarray) -> list[Losses]:
-        """For each candidate, what each label that is present loses against the sweep."""
-
-        def scores(classes: np.ndarray) -> dict[int, float]:
-            return {value: dice(classes == value, label == value) for value in np.unique(label[label > 0]).tolist()}
-
-        if isinstance(self.inferer.find(image, candidates[0]), str):  # It would be swept.
-            return [{} for _ in candidates]
-        swept, losses = scores(self._swept(image, label)), []
+    def _dice_lost(
+        self, candidates: Sequence[Approval], case: StoredCase, image: Tensor, label: np.ndarray
+    ) -> list[Losses]:
+        """For each candidate, what each label loses against the sweep."""
+        swept, losses = self._swept(image, label), []
         for candidate in candidates:
             self.inferer.approval, self.inferer.mode = candidate, "auto"
-            located = scores(classes_of(self.inferer, image, self.network))
-            losses.append({value: swept[value] - score for value, score in located.items()})
+            located = self._located(case, image)
+            losses.append(_lost(swept, located, label, case.spacing_mm))
         return losses
 
     def _swept(self, image: Tensor, label: np.ndarray) -> np.ndarray:
         return classes_of(self.inferer.sweep, image, self.network)
+
+    def _located(self, case: StoredCase, image: Tensor) -> np.ndarray:
+        return classes_of(self.inferer, image, self.network)
 
     def _compared(self) -> Iterator[Example]:
         return self._examples(self.cases[:MAX_COMPARED_CASES], 1)
@@ -105,12 +106,12 @@ class Trial:
         for case in cases:
             image, label = (case.load()[key][0] for key in ("image", "label"))
             if self.held_out or not copies:
-                yield case.name, self._as_input(image), label
+                yield case, self._as_input(image), label
                 continue
             for _ in range(copies):
                 widths = [(random.integers(1, 2 + size // 4), 0) for size in label.shape]
                 moved = np.pad(image[::-1], widths, constant_values=self.inferer.sweep.cval)
-                yield case.name, self._as_input(moved), np.pad(label[::-1], widths)
+                yield case, self._as_input(moved), np.pad(label[::-1], widths)
 
     def _as_input(self, image: np.ndarray) -> Tensor:
         return torch.from_numpy(image)[None, None].to(self.device)
@@ -124,12 +125,33 @@ class TrialOnOwnMasks(Trial):
     def _swept(self, image: Tensor, label: np.ndarray) -> np.ndarray:
         return label
 
+    def _located(self, case: StoredCase, image: Tensor) -> np.ndarray:
+        return without_specks(super()._located(case, image), case.spacing_mm)
+
     def _compared(self) -> Iterator[Example]:
         return self._examples(self.cases[:MAX_COMPARED_CASES], 0)
 
 
 def classes_of(inferer: Inferer, image: Tensor, network: nn.Module) -> np.ndarray:
     return inferer(image, network)[0].max(0).indices.byte().cpu().numpy()
+
+
+def without_specks(mask: np.ndarray, spacing_mm: Sequence[float]) -> np.ndarray:
+    """A model's masks hold stray specks, which no localiser could learn."""
+    if box := bounding_box(mask):
+        parts, _ = number_lesions(mask[box] > 0, float(np.prod(spacing_mm)) / 1000, SPECK_ML)
+        mask[box][parts == 0] = 0
+    return mask
+
+
+def _lost(swept: np.ndarray, located: np.ndarray, label: np.ndarray, spacing_mm: Sequence[float]) -> Losses:
+    """A label that is absent counts too, where locating alone finds more than a speck of it."""
+    present, found = (np.bincount(each[each > 0], minlength=256) for each in (label, located))
+    is_invented = (found * np.prod(spacing_mm) / 1000 >= SPECK_ML) & ~np.isin(np.arange(256), swept[swept > 0])
+    return {
+        value: dice(swept == value, label == value) - dice(located == value, label == value)
+        for value in np.flatnonzero((present > 0) | is_invented).tolist()
+    }
 
 
 def _is_harmless(cases: Sequence[Losses], tolerance: float) -> bool:

@@ -24,7 +24,13 @@ from levelseg.runs import FORMAT, FORMAT_KEY, Run
 from levelseg.training.schedule import Schedule
 
 LIBRARIES = ("levelseg", "monai", "torch", "numpy", "scipy", "nibabel", "pytorch-ignite")
-COPIED_FROM_BUNDLE = ("LICENSE", "docs/**/*", "scripts/**/*.py", "configs/evaluate.yaml")
+COPIED_FROM_BUNDLE = (
+    "LICENSE",
+    "docs/**/*",
+    "scripts/**/*.py",
+    "configs/evaluate.yaml",
+    "configs/multi_gpu_train.yaml",
+)
 Cases = Mapping[str, Sequence[PreparedCase]]
 
 

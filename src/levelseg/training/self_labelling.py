@@ -17,13 +17,11 @@ from levelseg.data import StoredCase
 from levelseg.data.cache import store_arrays
 from levelseg.errors import InputError, LevelsegError, UsageError, explain, require_count
 from levelseg.files import exclusive
-from levelseg.imaging.grid import bounding_box
-from levelseg.imaging.lesions import SPECK_ML, number_lesions
 from levelseg.inference import Scans
 from levelseg.inference.scans import Job
 from levelseg.networks import load_weights, save_weights
 from levelseg.terminal import Progress, count, say
-from levelseg.training.localiser_trial import TrialOnOwnMasks, classes_of
+from levelseg.training.localiser_trial import TrialOnOwnMasks, classes_of, without_specks
 from levelseg.training.run_folder import RunFolder
 
 # One scan in so many tests the localiser. With fewer, moved copies of those that it learnt from do.
@@ -83,18 +81,10 @@ def _labelled(
                 progress.say(f"Passing over {fault}")
             else:
                 case = StoredCase(job.name, work / str(number), image.pixdim.tolist())
-                if (mask := _without_specks(sweep(image.as_tensor()[None].to(device)), case.spacing_mm)).any():
+                if (mask := without_specks(sweep(image.as_tensor()[None].to(device)), case.spacing_mm)).any():
                     store_arrays(case.folder, np.asarray(image), mask[None])
                     cases.append(case)
             progress.advance()
     if not cases:
         raise LevelsegError("the run finds nothing in these scans, so a localiser has nothing to learn from")
     return cases
-
-
-def _without_specks(mask: np.ndarray, spacing_mm: Sequence[float]) -> np.ndarray:
-    """A model's masks hold stray specks, which no localiser could learn."""
-    if box := bounding_box(mask):
-        parts, _ = number_lesions(mask[box] > 0, float(np.prod(spacing_mm)) / 1000, SPECK_ML)
-        mask[box][parts == 0] = 0
-    return mask

@@ -13,7 +13,7 @@ from levelseg.config import Snapshot
 from levelseg.config.bundles import read_config
 from levelseg.data import Cache, Split
 from levelseg.data.preparation import prepare_split
-from levelseg.errors import require_path
+from levelseg.errors import UsageError, require_path
 from levelseg.hashes import file_digest
 from levelseg.networks import load_weights
 from levelseg.networks.fit import require_fit
@@ -107,6 +107,8 @@ class Trainer(Engine):
         )
         for size in dict.fromkeys(tuple(self.snapshot.value(key)) for key in keys):
             require_fit(self.network, size, len(scheme.names), channels=3 if scheme.frames else 1)
+        if not resumes:
+            self._check_start(Run(self.snapshot.bundle))
         if not resumes and self.init is None and callable(load := getattr(self.network, "load_pretrained", None)):
             load()
         if resumes or self.init is None:
@@ -117,6 +119,15 @@ class Trainer(Engine):
         if stored.describe("preprocessing") != self.snapshot.describe("preprocessing"):
             say(f"Note: {self.init} was trained with other preprocessing or labels than this run")
         return list(parent.record()["trained_on"])
+
+    def _check_start(self, bundle: Run) -> None:
+        """A run that is given as the bundle lends its recipe, and not its weights."""
+        if not bundle.is_finished() or self.init not in (None, read_config(bundle.configs / "train.yaml")["init"]):
+            return
+        cure = f"to go on from its weights, add --init {bundle.root}"
+        if "imported" in bundle.record():
+            raise UsageError(f"{bundle.root}: is an import, whose recipe is only for fine-tuning; {cure}")
+        say(f"Repeating the recipe of {bundle.root}, from {self.init or 'new weights'}; {cure}")
 
     def _open(self, inherited: list[str]) -> bool:
         """Whether there is a checkpoint to go on from. If not, this makes the folder."""
