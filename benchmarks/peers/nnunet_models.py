@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from nnunet import DATASET
+from nnunet_mending import ROUNDS, STEPS_A_ROUND, mend
 from nnunet_training import NAME, lay_out
 from nnunetv2.experiment_planning import plan_and_preprocess_api as planning
 from nnunetv2.inference.predict_from_raw_data import nnUNetPredictor
@@ -48,6 +49,7 @@ PHASES = [
     Phase(FIRST_WIDTHS, {}, 250, 0.003),
     Phase(LAST_WIDTHS, {}, 400, 0.004, 0.25, 20),
 ]
+MENDING = Phase(LAST_WIDTHS, {}, ROUNDS * STEPS_A_ROUND, 0.002, cross_entropy_weight=100)
 
 
 def train(arguments: argparse.Namespace) -> None:
@@ -60,7 +62,9 @@ def train(arguments: argparse.Namespace) -> None:
     torch.manual_seed(0)
     trainer = None
     for phase in PHASES:
-        trainer = _train_phase(_narrowed(plans, phase), phase, trainer and trainer.network.state_dict())
+        trainer = start_trainer(_narrowed(plans, phase), phase, trainer and trainer.network.state_dict())
+        trainer.run_training()
+    mend(start_trainer(_narrowed(plans, MENDING), MENDING, trainer.network.state_dict()))
     keep(Path(trainer.output_folder_base), plans, arguments.model)
 
 
@@ -71,7 +75,7 @@ def _narrowed(plans: dict[str, Any], phase: Phase) -> dict[str, Any]:
     return plans | {"continue_training": False}
 
 
-def _train_phase(plans: dict[str, Any], phase: Phase, weights: dict[str, torch.Tensor] | None) -> nnUNetTrainer:
+def start_trainer(plans: dict[str, Any], phase: Phase, weights: dict[str, torch.Tensor] | None) -> nnUNetTrainer:
     """With nnU-Net's Adam and no augmentation, as its usual recipe leaves every mask empty in so few steps."""
     trainer = nnUNetTrainerNoDA(plans, PLANNED, "all", DATASET, torch.device("cpu"))
     trainer.configure_optimizers = partial(nnUNetTrainerVanillaAdam.configure_optimizers, trainer)
@@ -84,7 +88,6 @@ def _train_phase(plans: dict[str, Any], phase: Phase, weights: dict[str, torch.T
         trainer.network.load_state_dict(_widened(weights, trainer.plans_manager))
     trainer.network.forward = torch.autocast("cpu")(trainer.network.forward)
     trainer.network.register_forward_hook(lambda _, __, outputs: [output.float() for output in outputs])
-    trainer.run_training()
     return trainer
 
 

@@ -7,15 +7,19 @@ import sys
 UNUSED_OPTIONS = ("ignite", "matplotlib", "scipy.signal", "pydicom", "tensorboard")
 
 
+class _Hiding:
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        if name in UNUSED_OPTIONS:
+            raise ModuleNotFoundError(f"No module named {name!r}", name=name)
+
+
 def import_monai_for_segmenting() -> None:
     """MONAI then lacks its engines, handlers and plots for the life of this process. Others may still import them."""
-    hidden = [name for name in UNUSED_OPTIONS if name not in sys.modules]
-    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    sys.meta_path.insert(0, hiding := _Hiding())
     gc.disable()  # Imports make a million objects and free none.
     try:
         import monai.bundle  # noqa: F401
     finally:
-        for name in hidden:
-            del sys.modules[name]
+        sys.meta_path.remove(hiding)
         gc.freeze()
         gc.enable()
