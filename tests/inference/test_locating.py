@@ -16,6 +16,7 @@ from levelseg.csv_files import read_csv
 from levelseg.data import StoredCase
 from levelseg.data.cache import store_arrays
 from levelseg.evaluation.dice import dice
+from levelseg.imaging.grid import bounding_box
 from levelseg.inference import LocatingInferer, WindowInferer
 from levelseg.inference.locating_inferer import Approval
 from levelseg.inference.regions import RegionPlanner
@@ -192,24 +193,35 @@ def test_a_run_takes_the_fastest_way_that_loses_no_dice(data, tmp_path, monkeypa
     assert (approval and approval["fitted_windows"]) is expected
 
 
+ORGAN, SPECK, ISLAND = np.s_[2:18, 2:18, 2:18], np.s_[20, 20, 20:24], np.s_[27:30, 2:5, 2:5]
+IN_ORGAN = np.s_[5:8, 5:8, 5:8]
+
+
 @pytest.mark.parametrize(
-    ("swept_speck", "added", "is_sure", "passes"),
-    [(True, None, True, True), (False, np.s_[6:9, 6:9, 6:9], True, False), (False, None, False, False)],
-    ids=["the same speck in both", "a tumour that the sweep lacks", "nothing compared"],
+    ("only_swept", "in_both", "only_located", "is_sure", "passes"),
+    [
+        pytest.param([], [(IN_ORGAN, 2), (SPECK, 2)], [], True, True, id="a speck in both"),
+        pytest.param([], [], [(IN_ORGAN, 2)], True, False, id="an invented tumour"),
+        pytest.param([(ISLAND, 1)], [], [], True, True, id="a stray island of organ"),
+        pytest.param([(ISLAND, 2)], [(np.s_[3:17, 3:17, 3:17], 2)], [], True, False, id="a small lesion apart"),
+        pytest.param([(np.s_[25:30, 2:7, 2:7], 1)], [], [], True, False, id="a small organ apart"),
+        pytest.param([], [], [], False, False, id="nothing compared"),
+    ],
 )
-def test_locating_must_be_seen_to_agree_with_a_runs_own_masks(swept_speck, added, is_sure, passes, tmp_path):
-    located, spacing_mm = np.zeros((24, 24, 24), np.uint8), [3, 3, 3]
-    located[4:16, 4:16, 4:16] = 1
-    if swept_speck:
-        located[5:8, 5:8, 5:8] = located[20, 20, 20:24] = 2
-    swept = localiser_trial.without_specks(located.copy(), spacing_mm)
-    located[added or np.s_[:0]] = 2
-    store_arrays(tmp_path, swept[None].astype("f"), swept[None])
+def test_what_locating_may_change_in_a_runs_own_masks(only_swept, in_both, only_located, is_sure, passes, tmp_path):
+    swept, located = np.zeros((2, 32, 32, 32), np.uint8)
+    for mask, own in ((swept, only_swept), (located, only_located)):
+        for place, value in [(ORGAN, 1), *in_both, *own]:
+            mask[place] = value
+    store_arrays(tmp_path, located[None].astype("f"), localiser_trial.without_specks(swept, [3, 3, 3])[None])
+
+    def find(image, _):
+        return [bounding_box(image[0, 0].numpy())] if is_sure or image.shape[2:] != swept.shape else "unsure"
+
     inferer = Mock(return_value=nn.functional.one_hot(torch.tensor(located).long(), 3).movedim(-1, 0)[None])
-    inferer.sweep.cval = 0
-    inferer.find = lambda image, _: [np.s_[:, :, :]] if is_sure or image.shape[2:] != swept.shape else "unsure"
-    cases, transplant = [StoredCase("a", tmp_path, spacing_mm)], RandTransplantd(0, prob=0)
-    trial = TrialOnOwnMasks(inferer, None, transplant, cases, held_out=False, device="cpu")
+    inferer.sweep.cval, inferer.find = 0, find
+    cases, transplant = [StoredCase("a", tmp_path, [3, 3, 3])], RandTransplantd(0, prob=0)
+    trial = TrialOnOwnMasks(inferer, None, transplant, cases, held_out=False, device="cpu", lesion_values=[2])
     assert bool(trial.approval(Approval(0, 1, False))) == passes
 
 

@@ -55,10 +55,13 @@ class Trial:
         is_trusted = False
         for case, image, label in self._examples(self.cases, DISPLACED_COPIES):
             if not isinstance(boxes := self.inferer.find(image, limits), str):
-                if not _covers(boxes, label):
+                if not _covers(boxes, self._to_be_boxed(label)):
                     return f"missed a labelled part of {case.name}"
                 is_trusted = True
         return "" if is_trusted else "was sure of no test case"
+
+    def _to_be_boxed(self, label: np.ndarray) -> np.ndarray:
+        return label
 
     def _missed_transplant(self, limits: Approval) -> str:
         """An extra organ that the sweep finds. The usual ones are all there, so the localiser has no cause to doubt."""
@@ -117,10 +120,20 @@ class Trial:
         return torch.from_numpy(image)[None, None].to(self.device)
 
 
+@dataclass(frozen=True)
 class TrialOnOwnMasks(Trial):
     """The labels are the sweep's masks, so locating must agree with them, and nothing is swept again."""
 
+    lesion_values: Sequence[int]
     mean_dice_tolerance = 0.02  # Every change counts as a loss, also one for the better.
+
+    def _to_be_boxed(self, label: np.ndarray) -> np.ndarray:
+        """Even a good model marks stray islands as its organ. Those too small to matter are left to the Dice."""
+        parts, _ = ndimage.label(inside := label > 0, np.ones((3, 3, 3)))
+        sizes = np.bincount(numbers := parts[inside])
+        matters = sizes >= self.mean_dice_tolerance * len(numbers)
+        matters[numbers[np.isin(label[inside], self.lesion_values)]] = True
+        return matters[parts]
 
     def _swept(self, image: Tensor, label: np.ndarray) -> np.ndarray:
         return label

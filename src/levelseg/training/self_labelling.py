@@ -39,12 +39,13 @@ def add_localiser(run_dir: Path, scans: Path, most_scans: int, steps: int, devic
         build = open_config(training_files(run.root), THIS_MACHINE | {"localiser_steps": steps, "device": device})
         load_weights(network := build("network_def"), run.weights)
         localising, jobs = build("localising"), _spread(Scans(scans), most_scans)
-        inferer, place = localising.inferer, localising.step.device
+        scheme, inferer, place = build("label_scheme"), localising.inferer, localising.step.device
         sweep = partial(classes_of, inferer.sweep, network=network.to(place).eval())
         cases = _labelled(jobs, build("preprocessing"), sweep, place, Path(work))
         tested = cases[TESTED_ONE_IN - 1 :: TESTED_ONE_IN]
         limits = localising.fit([case for case in cases if case not in tested], None)
-        trial = TrialOnOwnMasks(inferer, network, localising.transplant, tested or cases, bool(tested), place)
+        lesions = [scheme.labels[name] for name in scheme.lesion_names]
+        trial = TrialOnOwnMasks(inferer, network, localising.transplant, tested or cases, bool(tested), place, lesions)
         if (approval := trial.approval(limits)) is None:
             raise LevelsegError(f"{run_dir}: is left as it was; more scans, or more --localiser_steps, may help")
         save_weights(inferer.localiser, run.localiser)
