@@ -13,13 +13,11 @@ from torch import Tensor
 from levelseg.devices import autocast, choose_precision
 from levelseg.errors import UsageError, require_choice
 from levelseg.imaging.grid import Box, bounding_box, format_sizes
+from levelseg.inference.even_windows import EvenWindowInferer
 from levelseg.inference.regions import RegionPlanner
-from levelseg.inference.window_inferer import WindowInferer
+from levelseg.inference.window_inferer import BACKGROUND_SCORE, WindowInferer
 from levelseg.networks import Localiser, load_weights, use_fast_layout
 from levelseg.runs import Run
-
-# The background's lead outside every region.
-BACKGROUND_SCORE = 10.0
 
 
 @dataclass(frozen=True)
@@ -105,6 +103,8 @@ class LocatingInferer(Inferer):
 
     def _follow(self, image: Tensor, network: Any, boxes: list[Box], planner: RegionPlanner) -> Tensor | None:
         """Grows the regions until no mask touches their edges. None once a sweep would be less work."""
+        if isinstance(self.sweep, EvenWindowInferer) and planner.multiple is None:
+            return self.sweep.sweep_near(image, network, boxes, self.margin_voxels)
         whole = tuple(slice(0, size) for size in image.shape[2:])
         allowance = RegionPlanner(planner.shape, planner.window, planner.overlap).voxels_computed(whole)
         done: dict[str, Tensor] = {}

@@ -15,6 +15,8 @@ from levelseg.networks import use_fast_layout
 from levelseg.networks.winograd import computing_in
 
 WINDOWS_ON_A_GPU = 4
+# The background's lead wherever nothing is segmented.
+BACKGROUND_SCORE = 10.0
 
 
 class WindowInferer(Inferer):
