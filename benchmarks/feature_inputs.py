@@ -14,6 +14,7 @@ from PIL import Image
 
 from benchmarks.capsule import write_video
 from benchmarks.scans import paint
+from benchmarks.timing import measure_command
 from levelseg.files import atomic_folder
 from levelseg.phantoms import make_phantom
 from levelseg.phantoms.frames import save_frames
@@ -22,15 +23,14 @@ SIZES = ("small", "large", "ten times")
 # Nothing was tuned on these.
 MAPS = (101, 105, 109, 117)
 FRAMES = {"small": (30, 256), "large": (200, 512)}
+TINY_MODEL = Path(__file__).parents[1] / "tests" / "stored" / "nnunet" / "plain"
 SLICES = {"small": 30, "large": 150, "ten times": 1500}
 
 
 @dataclass(frozen=True)
 class Inputs:
-    """`model` is a result folder of nnU-Net with one fold."""
-
     data: Path
-    model: Path
+    nnunet_python: Path
     work: Path
     size: str
 
@@ -53,7 +53,7 @@ class Inputs:
 
     @property
     def nnunet(self) -> Path:
-        return self._kept("nnunet", self._write_folds) if self.size == "ten times" else self.model
+        return TINY_MODEL if self.size == "small" else self._kept("nnunet", self._write_model)
 
     def _kept(self, name: str, write: Callable[[Path], object]) -> Path:
         if not (folder := self.work / self.size.replace(" ", "_") / name).exists():
@@ -63,7 +63,7 @@ class Inputs:
 
     @property
     def _large(self) -> "Inputs":
-        return Inputs(self.data, self.model, self.work, "large")
+        return Inputs(self.data, self.nnunet_python, self.work, "large")
 
     def _write_scans(self, folder: Path) -> None:
         """Ten times as many are copies, each a little brighter, so that no two count as one scan."""
@@ -105,8 +105,12 @@ class Inputs:
             one.SOPInstanceUID = one.file_meta.MediaStorageSOPInstanceUID = pydicom.uid.generate_uid()
             one.save_as(folder / f"{number}.dcm")
 
-    def _write_folds(self, folder: Path) -> None:
-        for file in self.model.glob("*.json"):
+    def _write_model(self, folder: Path) -> None:
+        """The published network with random weights, as one fold or as ten."""
+        if self.size == "large":
+            measure_command(self.nnunet_python, Path(__file__).with_name("peers") / "nnunet.py", "model", folder)
+            return
+        for file in self._large.nnunet.glob("*.json"):
             shutil.copy(file, folder)
         for fold in range(10):
-            (folder / f"fold_{fold}").symlink_to(self.model / "fold_0")
+            (folder / f"fold_{fold}").symlink_to(self._large.nnunet / "fold_0")

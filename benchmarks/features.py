@@ -1,7 +1,7 @@
 """Every feature through each interface that has it, on small and large inputs, and on ten times the large.
 
-DATA holds kits19_labels and dicom. MODELS is WORK/plain of benchmarks.importing. Commands are timed whole. The Python
-call and the server's requests leave out starting up, and write no report.
+DATA holds kits19_labels and dicom. Commands are timed whole. The Python call and the server's requests leave out
+starting up, and write no report.
 """
 
 import argparse
@@ -77,22 +77,23 @@ def time_segmenting(run: Run, data: Path, out: Path) -> Iterator[Timing]:
 def time_serving(run: Run, name: str, data: Path, out: Path) -> Iterator[Timing]:
     """The scans have labels, so no mask is made in advance."""
     studies = shutil.copytree(data, out / "studies", copy_function=os.link)
-    cases = [case for case in find_cases(studies, name != "kidney_ct").cases if case.label.exists()]
+    cases = find_cases(studies, name != "kidney_ct").cases
+    with_files = [case for case in cases if case.label.exists()]
     started = time.perf_counter()
     with contextlib.redirect_stderr(io.StringIO()), Server.of(run.root, studies, "--max_steps", STEPS) as server:
         yield "serve: start", "server", time.perf_counter() - started
         client = server.client()
         ids = {case: str(case.image.relative_to(studies)).split(".")[0] for case in cases}
         yield "segment", "server", seconds_of(lambda: [client.infer(name, each, SLICER) for each in ids.values()])
-        saves = (partial(client.save_label, each, str(case.label), "final") for case, each in ids.items())
-        yield "serve: save labels", "server", seconds_of(lambda: [save() for save in saves])
+        saves = (partial(client.save_label, ids[case], str(case.label), "final") for case in with_files[:4])
+        yield "serve: save four labels", "server", seconds_of(lambda: [save() for save in saves])
         started = time.perf_counter()
         client.train_start(name, {})
         wait_for(lambda: not client.train_status(check_if_running=True), 3600)
         if (ending := client.train_status())["status"] != "DONE":
             raise RuntimeError(ending)
         yield "train", "server", time.perf_counter() - started
-        for case in cases:
+        for case in with_files:
             case.label.unlink()
         shutil.rmtree(studies / "labels")
         yield "serve: first next sample", "server", seconds_of(lambda: client.next_sample("uncertainty", {})["id"])
@@ -161,16 +162,16 @@ def parts(inputs: Inputs, work: Path) -> dict[str, Callable[[Path], Iterator[Tim
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    for name in ("data", "models", "work"):
+    for name in ("data", "work"):
         parser.add_argument(name, metavar=name.upper(), type=lambda text: Path(text).resolve())
+    parser.add_argument("--nnunet_python", type=Path, required=True, help="it writes a model to import")
     parser.add_argument("--sizes", nargs="+", choices=SIZES, default=SIZES)
     parser.add_argument("--parts", nargs="*", default=[""], help="words in their names, such as CT or serving")
     arguments = parser.parse_args()
     table: dict[tuple[str, str, str], dict[str, float]] = defaultdict(dict)
     for size in arguments.sizes:
-        model = arguments.models / ("narrow" if size == "small" else "planned")
-        inputs = Inputs(arguments.data, model, arguments.work, size)
-        _ = inputs.series, inputs.video
+        inputs = Inputs(arguments.data, arguments.nnunet_python, arguments.work, size)
+        _ = inputs.series, inputs.video, inputs.nnunet
         for name, part in parts(inputs, arguments.work).items():
             with tempfile.TemporaryDirectory(dir=arguments.work) as out:
                 for feature, interface, seconds in part(Path(out)) if any(map(name.count, arguments.parts)) else ():

@@ -1,5 +1,6 @@
 """What the benchmarks share."""
 
+import os
 import re
 import statistics
 import subprocess
@@ -44,9 +45,10 @@ class Measured:
 
 
 def measure_command(*words: object, statuses: Sequence[int] = (0,)) -> Measured:
-    """The whole process, on Linux."""
+    """The whole process, on Linux. It does not inherit the huge pages that importing levelseg has asked for."""
     started = time.perf_counter()
-    result = subprocess.run([sys.executable, "-c", LAUNCHER, *map(str, words)], capture_output=True, text=True)
+    own = {name: value for name, value in os.environ.items() if name != "THP_MEM_ALLOC_ENABLE"}
+    result = subprocess.run([sys.executable, "-c", LAUNCHER, *map(str, words)], capture_output=True, text=True, env=own)
     if result.returncode not in statuses:
         raise RuntimeError(f"{words} failed:\n{result.stdout}{result.stderr}\nexit status {result.returncode}")
     return Measured(time.perf_counter() - started, int(result.stdout.split()[-1]) * 1024 / 1e9, result.stdout)

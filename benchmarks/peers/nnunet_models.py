@@ -94,6 +94,7 @@ def start_trainer(plans: dict[str, Any], phase: Phase, weights: dict[str, torch.
 def keep(result: Path, plans: dict[str, Any], folder: Path) -> None:
     """Writes `folder`/narrow and `folder`/planned, each as a result folder."""
     checkpoint = torch.load(result / "fold_all" / "checkpoint_final.pth", weights_only=False)
+    checkpoint["trainer_name"] = "nnUNetTrainer"  # The same network. Looking for the other would import timm.
     narrow = checkpoint["network_weights"]
     models = {
         "narrow": (_narrowed(plans, PHASES[-1]), narrow),

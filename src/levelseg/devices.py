@@ -1,8 +1,5 @@
 """The choice of device and of precision."""
 
-import ctypes
-import platform
-
 import torch
 
 from levelseg.errors import UsageError, require_choice
@@ -45,12 +42,6 @@ def autocast(device: torch.device, dtype: torch.dtype) -> torch.autocast:
     if dtype == torch.float32:
         return torch.autocast(device.type, enabled=False)
     return torch.autocast(device.type, dtype)
-
-
-def release_freed_memory() -> None:
-    """glibc keeps what scans and windows of ever new shapes have freed, about 0.4 GB, under the next one's peak."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _cpu_has_bfloat16() -> bool:

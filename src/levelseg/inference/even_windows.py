@@ -4,6 +4,7 @@ import copy
 import itertools
 import math
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import reduce
 from typing import Any
 
@@ -15,18 +16,21 @@ from torch.nn import functional
 from levelseg.imaging.grid import Box
 from levelseg.inference.window_choice import WindowChoice
 from levelseg.inference.window_inferer import BACKGROUND_SCORE, WindowInferer
+from levelseg.memory import reusing_freed_memory
 
 
 class EvenWindowInferer(WindowInferer):
     """It spreads the windows evenly, and puts a small image in the middle of one."""
 
+    _releases_memory = False
     _near: tuple[list[Box], Sequence[int]] | None = None
 
     def slide(self, images: Tensor, network: Any, window: Sequence[int]) -> Tensor:
         inside = _middle(images, window)
         widths = [width for side, size in zip(inside, window, strict=True) for width in _room(side, size)][::-1]
         padded = functional.pad(images, widths, value=self.cval) if any(widths) else images
-        return super().slide(padded, network, window)[:, :, *inside]
+        with reusing_freed_memory() if images.is_cpu else nullcontext():
+            return super().slide(padded, network, window)[:, :, *inside]
 
     def sweep_near(self, image: Tensor, network: Any, boxes: Sequence[Box], margin_voxels: Sequence[int]) -> Tensor:
         """Nearly what the sweep gives round the boxes, from few of its windows. All else is background."""

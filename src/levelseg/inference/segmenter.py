@@ -14,7 +14,7 @@ from torch import nn
 from levelseg.config import Snapshot
 from levelseg.config.bundles import read_config
 from levelseg.config.workflow import build
-from levelseg.devices import choose_devices, release_freed_memory
+from levelseg.devices import choose_devices
 from levelseg.errors import UsageError, explain
 from levelseg.hashes import file_digest
 from levelseg.imaging.measurements import measure
@@ -25,6 +25,7 @@ from levelseg.inference.replicas import Replicas
 from levelseg.inference.segmentation import Segmentation
 from levelseg.inference.uncertainty import uncertainty_score
 from levelseg.labels import LabelScheme
+from levelseg.memory import release_freed_memory
 from levelseg.networks import load_weights
 from levelseg.review import UsualRange, review_flags
 from levelseg.runs import Run

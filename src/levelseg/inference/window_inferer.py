@@ -9,8 +9,9 @@ from monai.inferers import Inferer, sliding_window_inference
 from torch import Tensor, nn
 from torch.nn import functional
 
-from levelseg.devices import PRECISIONS, release_freed_memory
+from levelseg.devices import PRECISIONS
 from levelseg.errors import require_choice, require_count
+from levelseg.memory import release_freed_memory
 from levelseg.networks import use_fast_layout
 from levelseg.networks.winograd import computing_in
 
@@ -29,6 +30,8 @@ class WindowInferer(Inferer):
         alignment: the image is padded at its far ends, so that the last windows too start at multiples of these.
             A strided network gives other scores for a shifted image, unless the shift is a multiple of its strides.
     """
+
+    _releases_memory = True
 
     def __init__(
         self,
@@ -58,7 +61,7 @@ class WindowInferer(Inferer):
     @torch.no_grad()
     def slide(self, images: Tensor, network: Any, window: Sequence[int]) -> Tensor:
         def predict(windows: Tensor) -> Tensor:
-            if windows.is_cpu:
+            if windows.is_cpu and self._releases_memory:
                 release_freed_memory()
             mirrored = (network(windows.flip(flip)).flip(flip) for flip in self._flips)
             return sum(mirrored, network(windows).float()) / (len(self._flips) + 1)

@@ -102,7 +102,7 @@ class _Residual(nn.Module):
         self.skip = nn.Sequential(*pool, *([_Unit(ins, outs, (1, 1, 1), acts=False)] if ins != outs else []))
 
     def forward(self, features: Tensor) -> Tensor:
-        return nn.functional.leaky_relu_(self.conv2(self.conv1(features)) + self.skip(features))
+        return nn.functional.leaky_relu_(self.conv2(self.conv1(features)).add_(self.skip(features)))
 
 
 def _stage(block: type[nn.Module], ins: int, outs: int, kernel: Sizes, stride: Sizes, depth: int) -> nn.Module:
