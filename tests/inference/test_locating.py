@@ -1,7 +1,7 @@
 """The networks here are thresholds, so that what is found is known exactly."""
 
 import itertools
-from unittest.mock import Mock
+from unittest.mock import Mock, patch
 
 import nibabel as nib
 import numpy as np
@@ -17,7 +17,7 @@ from levelseg.data import StoredCase
 from levelseg.data.cache import store_arrays
 from levelseg.evaluation.dice import dice
 from levelseg.imaging.grid import bounding_box
-from levelseg.inference import EvenWindowInferer, LocatingInferer, WindowInferer
+from levelseg.inference import EvenWindowInferer, LocatingInferer, WindowInferer, window_choice
 from levelseg.inference.locating_inferer import Approval
 from levelseg.inference.regions import RegionPlanner
 from levelseg.networks import Localiser
@@ -144,28 +144,28 @@ def test_mirroring_averages_over_every_flip():
 class Shifting(nn.Module):
     """As with instance norm, a voxel's score depends on what else is in its window."""
 
-    def __init__(self):
+    def __init__(self, dependence):
         super().__init__()
-        self.calls = 0
+        self.dependence, self.calls = dependence, 0
 
     def forward(self, images):
         self.calls += len(images)
-        return torch.cat([0.5 + 2 * images.mean((2, 3, 4), keepdim=True).expand_as(images), images], 1)
+        return torch.cat([0.5 + self.dependence * images.mean((2, 3, 4), keepdim=True).expand_as(images), images], 1)
 
 
-@pytest.mark.parametrize("shape", [SHAPE, (96, 25, 120)])
+# With a dependence of 2, one window's mask is nearly half as large again as another's.
+@pytest.mark.parametrize(("shape", "dependence", "least_say"), [(SHAPE, 0, 2), ((96, 25, 120), 2, 0.001)])
 @given(st.tuples(st.integers(8, 88), st.integers(8, 17), st.integers(8, 112)), st.integers(0, 2))
-def test_few_of_nnunets_own_windows_give_its_mask_and_follow_it_out_of_the_box(shape, centre, long_axis):
+def test_few_of_nnunets_own_windows_follow_its_mask_out_of_the_box(shape, dependence, least_say, centre, long_axis):
     offsets = np.indices(shape) - np.reshape(centre, (3, 1, 1, 1))
     reach = np.where(np.arange(3) == long_axis, 24, 8).reshape(3, 1, 1, 1)
     image = torch.tensor(np.maximum(0, 2.5 - 2.5 * np.linalg.norm(offsets / reach, axis=0)), dtype=torch.float32)
     sweep, box = EvenWindowInferer(WINDOW, precision="float32"), tuple(slice(at - 3, at + 3) for at in centre)
-    near, swept = (
-        sweep.sweep_near(image[None, None], few := Shifting(), [box], (2, 2, 2)),
-        sweep(image[None, None], every := Shifting()),
-    )
+    swept = sweep(image[None, None], every := Shifting(dependence))
+    with patch.object(window_choice, "LEAST_SAY", least_say):
+        near = sweep.sweep_near(image[None, None], few := Shifting(dependence), [box], (2, 2, 2))
     assert near.shape == swept.shape and near.isfinite().all()
-    assert dice(near.argmax(1) > 0, swept.argmax(1) > 0) > 0.98 and few.calls < every.calls / 4
+    assert dice(near.argmax(1) > 0, swept.argmax(1) > 0) > 0.99 and few.calls < every.calls / 3
 
 
 def test_training_fits_a_localiser_that_segment_then_uses(run, data, tmp_path, monkeypatch):

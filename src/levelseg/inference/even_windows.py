@@ -54,7 +54,7 @@ class EvenWindowInferer(WindowInferer):
         choice, classes = WindowChoice(list(map(_says, sides)), *self._near), np.zeros(images.shape[2:], np.uint8)
         while (number := choice.next(classes)) is not None:
             blend.add([place := places[number]])
-            classes[place] = blend.total[0, :, *place].max(0).indices.byte().cpu().numpy()
+            classes[place] = blend.total[0][:, *place].max(0).indices.byte().cpu().numpy()
         outside = torch.from_numpy(~choice.wanted_voxels(classes.shape)).to(blend.weights.device) | (blend.weights == 0)
         scores = blend.total.div_(blend.weights).masked_fill_(outside, 0)
         scores[:, 0].masked_fill_(outside, BACKGROUND_SCORE)
