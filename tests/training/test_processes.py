@@ -160,12 +160,12 @@ import atexit
 from pathlib import Path
 
 def count():
-    threads = sum("gloo_runloop" in name.read_text() for name in Path("/proc/self/task").glob("*/comm"))
+    threads = len(set(Path("/proc/self/task").iterdir()) - before)
     print(f"<{threads}>", end="")
 
 atexit.register(count)
 from levelseg.training.processes import Processes
-processes = Processes(True, "cpu")
+before, processes = set(Path("/proc/self/task").iterdir()), Processes(True, "cpu")
 with processes.together():
     processes.greatest(1)
     count()
