@@ -4,7 +4,6 @@ import argparse
 import contextlib
 import io
 import itertools
-import sys
 import tempfile
 import time
 from collections import Counter
@@ -17,7 +16,7 @@ import numpy as np
 import torch
 from PIL import Image
 
-from benchmarks.timing import measure_command
+from benchmarks.timing import measure_levelseg
 from levelseg.commands.train import train
 from levelseg.config.workflow import build
 from levelseg.csv_files import read_csv
@@ -63,8 +62,8 @@ def compare_skip(runs: Sequence[ScoredRun], work: Path) -> None:
 
 def compare_memory(runs: Sequence[ScoredRun], work: Path) -> None:
     for frames in (STUDY_FRAMES, 10 * STUDY_FRAMES):
-        words = "-m", "levelseg", "segment", runs[0].root, study(runs[0], frames, work), tempfile.mkdtemp(dir=work)
-        print(f"The command on {frames:,} frames: {measure_command(sys.executable, *words)}", flush=True)
+        words = "segment", runs[0].root, study(runs[0], frames, work), tempfile.mkdtemp(dir=work)
+        print(f"The command on {frames:,} frames: {measure_levelseg(*words)}", flush=True)
 
 
 def compare_speed(runs: Sequence[ScoredRun], work: Path) -> None:

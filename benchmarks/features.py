@@ -21,7 +21,7 @@ from pathlib import Path
 
 from benchmarks.feature_inputs import SIZES, Inputs
 from benchmarks.label_server import SLICER, Server, wait_for
-from benchmarks.timing import measure_command, seconds_of
+from benchmarks.timing import measure_command, measure_levelseg, seconds_of
 from levelseg import Segmenter
 from levelseg.commands.demo import make_phantoms
 from levelseg.commands.train import train
@@ -37,7 +37,7 @@ Timing = tuple[str, str, float]
 
 
 def command(*words: object) -> float:
-    return measure_command(sys.executable, "-m", "levelseg", *words).seconds
+    return measure_levelseg(*words).seconds
 
 
 def bundle(step: str, files: list[Path], **keys: object) -> float:
@@ -46,12 +46,12 @@ def bundle(step: str, files: list[Path], **keys: object) -> float:
     return measure_command(sys.executable, *call, *words).seconds
 
 
-def time_training(name: str, data: Path, out: Path) -> Iterator[Timing]:
-    """Each but the study begins with no cache."""
+def time_training(run: Run, name: str, data: Path, out: Path) -> Iterator[Timing]:
+    """Each but the study begins with no cache. They go on from `run`, so that they score masks of the usual kind."""
     yield "check", "levelseg", command("check", data, "--bundle", name, "--output", out / "check")
-    options = "--recipe", "small", "--max_steps", STEPS
+    options = "--recipe", "small", "--max_steps", STEPS, "--init", run.root
     yield "train", "levelseg", command("train", name, data, out / "a" / "run", *options)
-    keys = {"dataset_dir": data, "output_dir": out / "b" / "run", "max_steps": STEPS, "seed": 1}
+    keys = {"dataset_dir": data, "output_dir": out / "b" / "run", "max_steps": STEPS, "init": run.root, "seed": 1}
     yield "train", "bundle", bundle("training", training_files(name, ["small"]), **keys)
     yield "compare", "levelseg", command("compare", out / "a" / "run", out / "b" / "run", "--output", out / "compared")
     arms = "--losses", "distance", "edge", "--seeds", 1, "--folds", 0
@@ -106,7 +106,7 @@ def time_scans(run: Run, inputs: Inputs, out: Path) -> Iterator[Timing]:
     segmenter = Segmenter.load(run.root)
     yield "segment DICOM to SEG", "Python", seconds_of(lambda: segmenter(inputs.series).save(out / "seg.dcm"))
     copy = shutil.copytree(run.root, out / "localised")
-    measured = measure_command(sys.executable, "-m", "levelseg", "localise", copy, inputs.scans, statuses=(0, 1))
+    measured = measure_levelseg("localise", copy, inputs.scans, statuses=(0, 1))
     print(measured.value("The localiser"))  # Whether it passed its test.
     yield "localise", "levelseg", measured.seconds
     yield "download", "levelseg", time_download(inputs.scans, out)
@@ -123,7 +123,9 @@ def time_download(scans: Path, out: Path) -> float:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         url = f"http://127.0.0.1:{server.server_port}"
         hosts = "--images_url", url, "--labels_url", url
-        return command("download", "kits19", out / "kits19", "--cases", f"0-{len(cases) - 1}", *hosts)
+        seconds = command("download", "kits19", out / "kits19", "--cases", f"0-{len(cases) - 1}", *hosts)
+        server.shutdown()
+    return seconds
 
 
 def time_models(inputs: Inputs, out: Path) -> Iterator[Timing]:
@@ -148,12 +150,12 @@ def parts(inputs: Inputs, work: Path) -> dict[str, Callable[[Path], Iterator[Tim
         yield "segment a video", "levelseg", command("segment", frames.root, inputs.video, out / "video")
 
     return {
-        "CT training": partial(time_training, "kidney_ct", inputs.scans),
+        "CT training": partial(time_training, ct, "kidney_ct", inputs.scans),
         "CT segmenting": partial(time_segmenting, ct, inputs.scans),
         "CT serving": partial(time_serving, ct, "kidney_ct", inputs.scans),
         "CT other": partial(time_scans, ct, inputs),
         "CT models": partial(time_models, inputs),
-        "Frames training": partial(time_training, "capsule_endoscopy", inputs.frames),
+        "Frames training": partial(time_training, frames, "capsule_endoscopy", inputs.frames),
         "Frames segmenting": partial(time_segmenting, frames, inputs.frames),
         "Frames serving": partial(time_serving, frames, "capsule_endoscopy", inputs.frames),
         "Frames video": time_video,

@@ -6,7 +6,6 @@ DATA holds kits19_3mm. Models and runs are kept in WORK for later calls.
 import argparse
 import os
 import shutil
-import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from benchmarks.timing import Measured, measure_command
+from benchmarks.timing import measure_command, measure_levelseg
 from levelseg import Segmenter
 from levelseg.csv_files import read_csv
 from levelseg.devices import choose_precision
@@ -36,7 +35,7 @@ class Import:
             self._train()
         for size in ("narrow", "planned"):
             if not self.run(size).exists():
-                levelseg("import-nnunet", self.folder / size, self.run(size), "--like", scans[0])
+                measure_levelseg("import-nnunet", self.folder / size, self.run(size), "--like", scans[0])
 
     def run(self, size: str) -> Path:
         return self.folder / f"{size}_run"
@@ -56,7 +55,7 @@ class Import:
         """The two models give the same masks, so the narrow one's localiser serves both. It sees only case 0."""
         narrow, planned = RunFolder(self.run("narrow")), RunFolder(self.run("planned"))
         if not narrow.record()["localiser"]:
-            print(f"{self.encoder}: localise took {levelseg('localise', narrow.root, self.scans[0])}")
+            print(f"{self.encoder}: localise took {measure_levelseg('localise', narrow.root, self.scans[0])}")
         shutil.copyfile(narrow.localiser, planned.localiser)
         planned.update_record(localiser=narrow.record()["localiser"])
 
@@ -79,7 +78,9 @@ class Import:
             fit = f"to its training label, {agreement(theirs, truth)}"
             print(f"{self.encoder}, {size}, {scan.parent.name}: nnU-Net {peer}; {fit}")
             for mode in ("sweep", "auto"):
-                own = levelseg("segment", self.run(size), scan, Path(out, mode), "--mode", mode, "--device", "cpu")
+                own = measure_levelseg(
+                    "segment", self.run(size), scan, Path(out, mode), "--mode", mode, "--device", "cpu"
+                )
                 (row,) = read_csv(Path(out, mode, "results.csv"))
                 ours = read_labels(Path(out, mode, row["output"]), scheme).array
                 if mode == "auto" and row["mode"] != "located":
@@ -87,10 +88,6 @@ class Import:
                 ratios.append(peer.seconds / own.seconds)
                 print(f"  {row['mode']}: {own}, {ratios[-1]:.1f}×; to nnU-Net, {agreement(ours, theirs)}", flush=True)
         return ratios
-
-
-def levelseg(*words: object) -> Measured:
-    return measure_command(sys.executable, "-m", "levelseg", *words)
 
 
 def truth_of(scan: Path) -> Path:

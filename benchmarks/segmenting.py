@@ -11,7 +11,7 @@ import numpy as np
 from nibabel.affines import from_matvec
 from scipy.spatial.transform import Rotation
 
-from benchmarks.timing import Measured, measure_command
+from benchmarks.timing import Measured, measure_command, measure_levelseg
 from levelseg.config.bundles import read_config
 from levelseg.csv_files import read_csv
 from levelseg.imaging import read_scan
@@ -24,8 +24,8 @@ def ours(run: Path, scans: Sequence[Path], *options: str) -> tuple[Measured, lis
     with tempfile.TemporaryDirectory() as folder:
         for number, scan in enumerate(scans):
             Path(folder, f"{number:03}.nii.gz").symlink_to(scan)
-        command = [sys.executable, "-m", "levelseg", "segment", run, folder, Path(folder, "out"), *options]
-        return measure_command(*command), read_csv(Path(folder, "out", "results.csv"))
+        measured = measure_levelseg("segment", run, folder, Path(folder, "out"), *options)
+        return measured, read_csv(Path(folder, "out", "results.csv"))
 
 
 def peer(command: Sequence[object], scan: Path) -> tuple[Measured, float]:

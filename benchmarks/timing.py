@@ -52,3 +52,7 @@ def measure_command(*words: object, statuses: Sequence[int] = (0,)) -> Measured:
     if result.returncode not in statuses:
         raise RuntimeError(f"{words} failed:\n{result.stdout}{result.stderr}\nexit status {result.returncode}")
     return Measured(time.perf_counter() - started, int(result.stdout.split()[-1]) * 1024 / 1e9, result.stdout)
+
+
+def measure_levelseg(*words: object, statuses: Sequence[int] = (0,)) -> Measured:
+    return measure_command(sys.executable, "-m", "levelseg", *words, statuses=statuses)

@@ -17,7 +17,7 @@ from benchmarks import parts
 from benchmarks.inference import TRAINING_MAPS, Bench
 from benchmarks.overheads import loss_seconds
 from benchmarks.segmenting import PEERS
-from benchmarks.timing import Measured, measure_command, median_seconds
+from benchmarks.timing import Measured, measure_command, measure_levelseg, median_seconds
 from levelseg.config.bundles import training_files
 from levelseg.config.workflow import build
 from levelseg.evaluation.scores import mean_scores, score_case
@@ -58,7 +58,7 @@ class Contest:
 
     def ours(self, data: Path, name: str, *options: object) -> Measured:
         run = self.folder / name / "run"  # Each has a cache of its own, unless it is given one.
-        return measure_command(sys.executable, "-m", "levelseg", "train", "kidney_ct", data, run, *options)
+        return measure_levelseg("train", "kidney_ct", data, run, *options)
 
     def compare_preparing(self) -> None:
         own = measure_command(sys.executable, "-c", PREPARE, self.case_list, self.folder / "cache")

@@ -63,6 +63,7 @@ PLANS = {
     "configurations": {
         "3d_fullres": {
             "preprocessor_name": "DefaultPreprocessor",
+            "batch_size": 2,
             "patch_size": [80, 160, 160],
             "spacing": [3.22, 1.62, 1.62],
             "normalization_schemes": ["CTNormalization"],
