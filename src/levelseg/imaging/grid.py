@@ -120,6 +120,11 @@ def widened(box: Box, margin_voxels: int | np.ndarray, shape: Sequence[int]) -> 
     return tuple(slice(max(0, side.start - far), min(size, side.stop + far)) for side, far, size in sides)
 
 
+def placed_in(outer: Box, inner: Box) -> Box:
+    """`inner` is counted from the corner of `outer`. This is where it lies in the whole."""
+    return tuple(slice(a.start + b.start, a.start + b.stop) for a, b in zip(outer, inner, strict=True))
+
+
 def joint_box(*masks: np.ndarray) -> Box:
     """The smallest block that holds every non-zero voxel of them all. It is empty if there is none."""
     boxes = [box for mask in masks if (box := bounding_box(mask))] or [(slice(0, 0),) * masks[0].ndim]

@@ -12,8 +12,7 @@ from torch import Tensor
 
 from levelseg.devices import autocast, choose_precision
 from levelseg.errors import UsageError, require_choice
-from levelseg.imaging.grid import Box, bounding_box, format_sizes
-from levelseg.inference.even_windows import EvenWindowInferer
+from levelseg.imaging.grid import Box, bounding_box, format_sizes, placed_in
 from levelseg.inference.regions import RegionPlanner
 from levelseg.inference.window_inferer import BACKGROUND_SCORE, WindowInferer
 from levelseg.networks import Localiser, load_weights, use_fast_layout
@@ -103,8 +102,8 @@ class LocatingInferer(Inferer):
 
     def _follow(self, image: Tensor, network: Any, boxes: list[Box], planner: RegionPlanner) -> Tensor | None:
         """Grows the regions until no mask touches their edges. None once a sweep would be less work."""
-        if isinstance(self.sweep, EvenWindowInferer) and planner.multiple is None:
-            return self.sweep.sweep_near(image, network, boxes, self.margin_voxels)
+        if not planner.multiple and (near := self.sweep.near(image, network, boxes, self.margin_voxels)) is not None:
+            return near
         whole = tuple(slice(0, size) for size in image.shape[2:])
         allowance = RegionPlanner(planner.shape, planner.window, planner.overlap).voxels_computed(whole)
         done: dict[str, Tensor] = {}
@@ -126,7 +125,7 @@ class LocatingInferer(Inferer):
         inner = bounding_box((scores[0, 1:].amax(0) > scores[0, 0]).cpu().numpy())
         if inner is None:
             return None
-        box = tuple(slice(a.start + b.start, a.start + b.stop) for a, b in zip(region, inner, strict=True))
+        box = placed_in(region, inner)
         # Growing by the mask's own size keeps the number of rounds small.
         reach = [max(size // 4, side.stop - side.start) for size, side in zip(planner.window, box, strict=True)]
         before = [far * (0 < a.start == b.start) for a, b, far in zip(region, box, reach, strict=True)]

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from levelseg.imaging import Grid
-from levelseg.imaging.grid import bounding_box, widened
+from levelseg.imaging.grid import bounding_box, placed_in, widened
 from levelseg.labels import LabelScheme
 
 # A distance is stored as uint8, in these steps from −16 mm.
@@ -41,7 +41,7 @@ def distance_steps(inside: np.ndarray, grid: Grid) -> np.ndarray:
         parts, _ = ndimage.label(inside[box], np.ones([3] * inside.ndim))
         # Part by part, as one far speck would make a single block as large as the scan.
         for number, tight in enumerate(ndimage.find_objects(parts), start=1):
-            place = tuple(slice(a.start + b.start, a.start + b.stop) for a, b in zip(box, tight, strict=True))
+            place = placed_in(box, tight)
             wide = widened(place, margins, inside.shape)
             room = [(a.start - b.start, b.stop - a.stop) for a, b in zip(place, wide, strict=True)]
             own = np.pad(parts[tight] == number, room)

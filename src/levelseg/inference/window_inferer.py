@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -11,6 +12,7 @@ from torch.nn import functional
 
 from levelseg.devices import PRECISIONS
 from levelseg.errors import require_choice, require_count
+from levelseg.imaging.grid import Box
 from levelseg.memory import release_freed_memory
 from levelseg.networks import use_fast_layout
 from levelseg.networks.winograd import computing_in
@@ -30,8 +32,6 @@ class WindowInferer(Inferer):
         alignment: the image is padded at its far ends, so that the last windows too start at multiples of these.
             A strided network gives other scores for a shifted image, unless the shift is a multiple of its strides.
     """
-
-    _releases_memory = True
 
     def __init__(
         self,
@@ -58,37 +58,50 @@ class WindowInferer(Inferer):
     def __call__(self, inputs: Tensor, network: Any, *args: Any, **kwargs: Any) -> Tensor:
         return self.slide(inputs.as_subclass(Tensor), network, self.window)
 
-    @torch.no_grad()
     def slide(self, images: Tensor, network: Any, window: Sequence[int]) -> Tensor:
+        return self._slide(images, network, window, self._sum_windows)
+
+    def near(self, image: Tensor, network: Any, boxes: Sequence[Box], margin_voxels: Sequence[int]) -> Tensor | None:
+        """The scores round some boxes, from a sweep that must keep its own windows. This one's may be moved."""
+        return None
+
+    @torch.no_grad()
+    def _slide(self, images: Tensor, network: Any, window: Sequence[int], sum_windows: Callable) -> Tensor:
         def predict(windows: Tensor) -> Tensor:
-            if windows.is_cpu and self._releases_memory:
+            if windows.is_cpu:
                 release_freed_memory()
             mirrored = (network(windows.flip(flip)).flip(flip) for flip in self._flips)
             return sum(mirrored, network(windows).float()) / (len(self._flips) + 1)
 
         if isinstance(network, nn.Module):
             use_fast_layout(network, images.device)
-        inside = tuple(map(slice, images.shape[2:]))
-        images = self._padded(images, window)
+        inside, room = self._inside(images, window), self._room(images, window)
+        if any(widths := [width for each in reversed(room) for width in each]):
+            images = functional.pad(images, widths, value=self.cval)
         # One autocast round all windows, so that it converts the weights once.
         with computing_in(self.precision, images.device):
             if list(images.shape[2:]) == list(window):
                 return predict(images)[:, :, *inside]
-            return self._blend(images, window, predict)[:, :, *inside]
+            return self._blend(partial(sum_windows, images, window, predict), images.is_cuda)[:, :, *inside]
 
-    def _padded(self, images: Tensor, window: Sequence[int]) -> Tensor:
+    def _inside(self, images: Tensor, window: Sequence[int]) -> Box:
+        """Where the images lie once they are padded."""
+        sides = zip(images.shape[2:], self._room(images, window), strict=True)
+        return tuple(slice(before, before + size) for size, (before, _) in sides)
+
+    def _room(self, images: Tensor, window: Sequence[int]) -> list[tuple[int, int]]:
+        """The padding before and after each axis."""
         if self.alignment is None:
-            return images
+            return [(0, 0)] * len(window)
         sides = zip(images.shape[2:], window, self.alignment, strict=True)
-        extra = [side - size if size < side else (side - size) % step for size, side, step in sides]
-        return functional.pad(images, [width for each in reversed(extra) for width in (0, each)], value=self.cval)
+        return [(0, side - size if size < side else (side - size) % step) for size, side, step in sides]
 
-    def _blend(self, images: Tensor, window: Sequence[int], predict: Callable[[Tensor], Tensor]) -> Tensor:
+    def _blend(self, sum_windows: Callable[[int, str | None], Tensor], on_a_gpu: bool) -> Tensor:
         device = None
         while True:
-            batch_size = self.sw_batch_size or (WINDOWS_ON_A_GPU if images.is_cuda else 1)
+            batch_size = self.sw_batch_size or (WINDOWS_ON_A_GPU if on_a_gpu else 1)
             try:
-                return self._sum_windows(images, window, batch_size, predict, device)
+                return sum_windows(batch_size, device)
             except torch.OutOfMemoryError:
                 if batch_size > 1:
                     self.sw_batch_size = batch_size // 2
@@ -98,7 +111,7 @@ class WindowInferer(Inferer):
                     raise
 
     def _sum_windows(
-        self, images: Tensor, window: Sequence[int], batch_size: int, predict: Callable, device: str | None
+        self, images: Tensor, window: Sequence[int], predict: Callable, batch_size: int, device: str | None
     ) -> Tensor:
         settings: dict[str, Any] = {"overlap": self.window_overlap, "mode": self.mode, "cval": self.cval}
         return torch.as_tensor(sliding_window_inference(images, window, batch_size, predict, device=device, **settings))

@@ -5,7 +5,8 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import ArrayLike
 
-from levelseg.phantoms.grid import Box, Grid
+from levelseg.imaging.grid import Box
+from levelseg.phantoms.grid import Grid
 from levelseg.phantoms.texture import texture
 
 FAT_HU = -100.0

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-Box = tuple[slice, ...]
+from levelseg.imaging.grid import Box
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,10 @@
 import numpy as np
 from scipy import ndimage
 
+from levelseg.imaging.grid import Box
 from levelseg.phantoms.canvas import FAT_HU, Canvas
 from levelseg.phantoms.enhancement import Enhancement
-from levelseg.phantoms.grid import Box, Grid
+from levelseg.phantoms.grid import Grid
 from levelseg.phantoms.label_map import TUMOUR
 from levelseg.phantoms.texture import texture
 

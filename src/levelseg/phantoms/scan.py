@@ -4,9 +4,10 @@ import nibabel as nib
 import numpy as np
 from scipy import ndimage
 
+from levelseg.imaging.grid import Box
 from levelseg.phantoms.canvas import FAT_HU, Canvas
 from levelseg.phantoms.enhancement import Enhancement, draw_enhancement
-from levelseg.phantoms.grid import Box, Grid, resample
+from levelseg.phantoms.grid import Grid, resample
 from levelseg.phantoms.kidneys import kidney_hu, paint_renal_fat, tumour_hu
 from levelseg.phantoms.label_map import KIDNEY, TUMOUR
 from levelseg.phantoms.layout import Layout, find_layout
