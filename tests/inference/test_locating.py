@@ -163,7 +163,7 @@ def test_few_of_nnunets_own_windows_follow_its_mask_out_of_the_box(shape, depend
     sweep, box = EvenWindowInferer(WINDOW, precision="float32"), tuple(slice(at - 3, at + 3) for at in centre)
     swept = sweep(image[None, None], every := Shifting(dependence))
     with patch.object(window_choice, "LEAST_SAY", least_say):
-        near = sweep.sweep_near(image[None, None], few := Shifting(dependence), [box], (2, 2, 2))
+        near = sweep.near(image[None, None], few := Shifting(dependence), [box], (2, 2, 2))
     assert near.shape == swept.shape and near.isfinite().all()
     assert dice(near.argmax(1) > 0, swept.argmax(1) > 0) > 0.99 and few.calls < every.calls / 3
 
@@ -212,9 +212,9 @@ def test_a_localiser_must_see_an_extra_organ_that_the_sweep_finds(data, tmp_path
     ],
 )
 def test_a_run_takes_the_fastest_way_that_loses_no_dice(data, tmp_path, monkeypatch, fitted, whole, expected):
-    losses = iter([{1: 0, 2: one}, {1: 0, 2: other}] for one, other in zip(fitted, whole, strict=True))
+    losses = ({1: 0, 2: lost} for lost in (*fitted, *whole))
     monkeypatch.setattr(LocatingInferer, "find", find_everything)
-    monkeypatch.setattr(Trial, "_dice_lost", lambda *_: next(losses))
+    monkeypatch.setattr(localiser_trial, "_lost", lambda *_: next(losses))
     assert train(data, tmp_path / "run", "--localiser_steps", 1) == 0
     approval = Run(tmp_path / "run").record()["localiser"]
     assert (approval and approval["fitted_windows"]) is expected
@@ -228,6 +228,7 @@ IN_ORGAN = np.s_[5:8, 5:8, 5:8]
     ("only_swept", "in_both", "only_located", "is_sure", "passes"),
     [
         pytest.param([], [(IN_ORGAN, 2), (SPECK, 2)], [], True, True, id="a speck in both"),
+        pytest.param([(np.s_[5, 5, 7], 2)], [(np.s_[5, 5, 5:7], 2)], [], True, True, id="a speck within the organ"),
         pytest.param([], [], [(IN_ORGAN, 2)], True, False, id="an invented tumour"),
         pytest.param([(ISLAND, 1)], [], [], True, True, id="a stray island of organ"),
         pytest.param([(ISLAND, 2)], [(np.s_[3:17, 3:17, 3:17], 2)], [], True, False, id="a small lesion apart"),
@@ -246,7 +247,7 @@ def test_what_locating_may_change_in_a_runs_own_masks(only_swept, in_both, only_
         return [bounding_box(image[0, 0].numpy())] if is_sure or image.shape[2:] != swept.shape else "unsure"
 
     inferer = Mock(return_value=nn.functional.one_hot(torch.tensor(located).long(), 3).movedim(-1, 0)[None])
-    inferer.sweep.cval, inferer.find = 0, find
+    inferer.localiser.pad_value, inferer.find = 0, find
     cases, transplant = [StoredCase("a", tmp_path, [3, 3, 3])], RandTransplantd(0, prob=0)
     trial = TrialOnOwnMasks(inferer, None, transplant, cases, held_out=False, device="cpu", lesion_values=[2])
     assert bool(trial.approval(Approval(0, 1, False))) == passes

@@ -29,6 +29,7 @@ preprocessing#transforms#1:
   window_hu: "@window_hu"
 sweep#_target_: levelseg.inference.EvenWindowInferer
 sweep#cval: 0
+patch#pad_value: "@sweep#cval"
 sweep#alignment: null
 
 # Fine-tuning, with nnU-Net's optimiser at a tenth of its rate.

@@ -39,6 +39,8 @@ class Trial:
     device: torch.device
     # One case's Dice moves by a few hundredths whenever the windows move at all, so the close limit is on the mean.
     mean_dice_tolerance: ClassVar[float] = 0.005
+    # A case's label is scored if there is more of it.
+    least_ml: ClassVar[float] = 0
 
     def approval(self, limits: Approval) -> Approval | None:
         """It must box every labelled component, wherever it does not hand over to the sweep of its own accord.
@@ -76,23 +78,18 @@ class Trial:
         return ""
 
     def _fastest_harmless(self, candidates: Sequence[Approval]) -> Approval | None:
-        located = (each for each in self._compared() if not isinstance(self.inferer.find(each[1], candidates[0]), str))
-        losses = [self._dice_lost(candidates, *example) for example in located]
-        for index, candidate in enumerate(candidates if losses else ()):
-            if _is_harmless([case[index] for case in losses], self.mean_dice_tolerance):
+        swept: dict[int, np.ndarray] = {}
+        for candidate in candidates:
+            self.inferer.approval, self.inferer.mode, losses = candidate, "auto", []
+            for number, (case, image, label) in enumerate(self._compared()):
+                if not isinstance(self.inferer.find(image, candidate), str):
+                    if number not in swept:
+                        swept[number] = self._swept(image, label)
+                    located = self._located(case, image)
+                    losses.append(_lost(swept[number], located, label, case.spacing_mm, self.least_ml))
+            if losses and _is_harmless(losses, self.mean_dice_tolerance):
                 return candidate
         return None
-
-    def _dice_lost(
-        self, candidates: Sequence[Approval], case: StoredCase, image: Tensor, label: np.ndarray
-    ) -> list[Losses]:
-        """For each candidate, what each label loses against the sweep."""
-        swept, losses = self._swept(image, label), []
-        for candidate in candidates:
-            self.inferer.approval, self.inferer.mode = candidate, "auto"
-            located = self._located(case, image)
-            losses.append(_lost(swept, located, label, case.spacing_mm))
-        return losses
 
     def _swept(self, image: Tensor, label: np.ndarray) -> np.ndarray:
         return classes_of(self.inferer.sweep, image, self.network)
@@ -104,16 +101,21 @@ class Trial:
         return self._examples(self.cases[:MAX_COMPARED_CASES], 1)
 
     def _examples(self, cases: Sequence[StoredCase], copies: int) -> Iterator[Example]:
-        """A copy is mirrored, and moved within a larger field of view. With no copies, each case is as it is."""
+        return self._as_stored(cases) if self.held_out else self._moved(cases, copies)
+
+    def _as_stored(self, cases: Sequence[StoredCase]) -> Iterator[Example]:
+        for case in cases:
+            data = case.load()
+            yield case, self._as_input(data["image"][0]), data["label"][0]
+
+    def _moved(self, cases: Sequence[StoredCase], copies: int) -> Iterator[Example]:
+        """A copy is mirrored, and moved within a larger field of view."""
         random = np.random.default_rng(0)
         for case in cases:
             image, label = (case.load()[key][0] for key in ("image", "label"))
-            if self.held_out or not copies:
-                yield case, self._as_input(image), label
-                continue
             for _ in range(copies):
                 widths = [(random.integers(1, 2 + size // 4), 0) for size in label.shape]
-                moved = np.pad(image[::-1], widths, constant_values=self.inferer.sweep.cval)
+                moved = np.pad(image[::-1], widths, constant_values=self.inferer.localiser.pad_value)
                 yield case, self._as_input(moved), np.pad(label[::-1], widths)
 
     def _as_input(self, image: np.ndarray) -> Tensor:
@@ -126,6 +128,7 @@ class TrialOnOwnMasks(Trial):
 
     lesion_values: Sequence[int]
     mean_dice_tolerance = 0.02  # Every change counts as a loss, also one for the better.
+    least_ml = SPECK_ML
 
     def _to_be_boxed(self, label: np.ndarray) -> np.ndarray:
         """Even a good model marks stray islands as its organ. Those too small to matter are left to the Dice."""
@@ -142,7 +145,7 @@ class TrialOnOwnMasks(Trial):
         return without_specks(super()._located(case, image), case.spacing_mm)
 
     def _compared(self) -> Iterator[Example]:
-        return self._examples(self.cases[:MAX_COMPARED_CASES], 0)
+        return self._as_stored(self.cases[:MAX_COMPARED_CASES])
 
 
 def classes_of(inferer: Inferer, image: Tensor, network: nn.Module) -> np.ndarray:
@@ -157,13 +160,17 @@ def without_specks(mask: np.ndarray, spacing_mm: Sequence[float]) -> np.ndarray:
     return mask
 
 
-def _lost(swept: np.ndarray, located: np.ndarray, label: np.ndarray, spacing_mm: Sequence[float]) -> Losses:
+def _lost(
+    swept: np.ndarray, located: np.ndarray, label: np.ndarray, spacing_mm: Sequence[float], least_ml: float
+) -> Losses:
     """A label that is absent counts too, where locating alone finds more than a speck of it."""
-    present, found = (np.bincount(each[each > 0], minlength=256) for each in (label, located))
-    is_invented = (found * np.prod(spacing_mm) / 1000 >= SPECK_ML) & ~np.isin(np.arange(256), swept[swept > 0])
+    label_ml, located_ml, swept_ml = (
+        np.bincount(each[each > 0], minlength=256) * np.prod(spacing_mm) / 1000 for each in (label, located, swept)
+    )
+    is_invented = (located_ml >= SPECK_ML) & (swept_ml <= least_ml)
     return {
         value: dice(swept == value, label == value) - dice(located == value, label == value)
-        for value in np.flatnonzero((present > 0) | is_invented).tolist()
+        for value in np.flatnonzero((label_ml > least_ml) | is_invented).tolist()
     }
 
 

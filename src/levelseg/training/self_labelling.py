@@ -35,7 +35,7 @@ def add_localiser(run_dir: Path, scans: Path, most_scans: int, steps: int, devic
     run = RunFolder.open(run_dir)
     if "localiser_steps" not in read_config(run.configs / "train.yaml") or not run.is_finished():
         raise UsageError(f"{run_dir}: must be a finished run for CT, to be given a localiser")
-    with exclusive(run.root, ".lock"), tempfile.TemporaryDirectory(dir=run.root, prefix=".partial-") as work:
+    with exclusive(run.root, ".lock"), tempfile.TemporaryDirectory(prefix="levelseg-") as work:
         build = open_config(training_files(run.root), THIS_MACHINE | {"localiser_steps": steps, "device": device})
         load_weights(network := build("network_def"), run.weights)
         localising, jobs = build("localising"), _spread(Scans(scans), most_scans)
