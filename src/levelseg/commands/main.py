@@ -20,6 +20,7 @@ from levelseg.commands import (
     train,
 )
 from levelseg.commands.arguments import Parser, split_options, to_overrides
+from levelseg.commands.startup import speed_up_imports
 from levelseg.config.checks import require_known
 from levelseg.errors import report, suggestion
 
@@ -38,6 +39,7 @@ COMMANDS = {
     "localise": localise,
     "export": export,
 }
+WITHOUT_TRAINING = ("segment", "evaluate", "check", "export")
 
 
 def main(words: Sequence[str] | None = None) -> int:
@@ -66,5 +68,7 @@ def _run(words: list[str], owns_process: bool) -> None:
     misspelt = [option for option in others if not takes_config_keys or suggestion(option, command.options, 0.8)]
     require_known(misspelt, command.options, "option")
     arguments = command.parse_args(known)
-    arguments.overrides, arguments.owns_process = to_overrides(others), owns_process
+    arguments.overrides = to_overrides(others)
+    if owns_process:
+        speed_up_imports(may_train=words[0] not in WITHOUT_TRAINING)
     COMMANDS[words[0]].run(arguments)

@@ -1,11 +1,10 @@
 """Segment a scan, or a folder of scans, with a trained run."""
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from levelseg.commands.startup import import_monai_for_segmenting
 from levelseg.config.workflow import build
 from levelseg.runs import Run
 
@@ -36,16 +35,9 @@ def run(arguments: Namespace) -> None:
     overrides = arguments.overrides | {key: value for key, value in options.items() if value}
     for member in arguments.ensemble or ():
         Run.open(member)
-    import_monai = import_monai_for_segmenting if arguments.owns_process else object
-    segment(arguments.run, arguments.input, arguments.output, overrides, import_monai)
+    segment(arguments.run, arguments.input, arguments.output, overrides)
 
 
-def segment(
-    run_dir: Path,
-    scans: Path,
-    output_dir: Path,
-    overrides: Mapping[str, Any],
-    import_monai: Callable[[], object] = object,
-) -> None:
+def segment(run_dir: Path, scans: Path, output_dir: Path, overrides: Mapping[str, Any]) -> None:
     places = {"dataset_dir": scans, "output_dir": output_dir}
-    build([Run.open(run_dir).inference_config], {**places, **overrides}, "evaluator", import_monai).run()
+    build([Run.open(run_dir).inference_config], {**places, **overrides}, "evaluator").run()

@@ -16,15 +16,11 @@ if TYPE_CHECKING:
 Option = TypeVar("Option")
 
 
-def build(
-    files: Sequence[Path], overrides: Mapping[str, Any], key: str, import_monai: Callable[[], object] = object
-) -> Any:
-    return open_config(files, overrides, import_monai)(key)
+def build(files: Sequence[Path], overrides: Mapping[str, Any], key: str) -> Any:
+    return open_config(files, overrides)(key)
 
 
-def open_config(
-    files: Sequence[Path], overrides: Mapping[str, Any], import_monai: Callable[[], object] = object
-) -> Callable[[str], Any]:
+def open_config(files: Sequence[Path], overrides: Mapping[str, Any]) -> Callable[[str], Any]:
     """Lay the other files and then the overrides over the first file. The result builds the object under a key."""
     layers = [read_config(file) for file in files]
     overrides = {key: Path(value) if key in PATH_KEYS and value else value for key, value in overrides.items()}
@@ -32,8 +28,7 @@ def open_config(
     known |= referred_to([layers, list(overrides.values())])
     require_known((SEPARATOR.split(name.removeprefix("+"))[0] for name in overrides), known, "option")
 
-    import_monai()  # Slow, so only once the call is known to be right.
-    from monai.bundle import ConfigWorkflow
+    from monai.bundle import ConfigWorkflow  # Slow, so only once the call is known to be right.
 
     with _without_monai_notices():
         workflow = ConfigWorkflow(str(files[0]))
