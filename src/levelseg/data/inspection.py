@@ -1,7 +1,7 @@
 """`levelseg check`: a table of the cases, a contact sheet, and every problem."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -29,7 +29,6 @@ class Finding:
     row: dict[str, Any]
     problems: list[InputError]
     fingerprint: str | None = None
-    thumbnail: Thumbnail | None = None
 
 
 def inspect_data(split: Split, scheme: LabelScheme, window_hu: Sequence[float], output_dir: Path) -> None:
@@ -37,31 +36,37 @@ def inspect_data(split: Split, scheme: LabelScheme, window_hu: Sequence[float], 
     subjects: list[Case | Path] = [*split.folds, *split.listing.unlabelled]
     if not subjects:
         raise Problems(split.listing.problems or [InputError(split.root, "holds no scan")])
-    findings = {}
-    with Progress("Checking", len(subjects), "scan") as progress:
-        results = map_in_threads(lambda subject: _inspect(subject, split, scheme), subjects)
-        for subject, finding in zip(subjects, results, strict=True):
+    findings: dict[Case | Path, Finding] = {}
+
+    def thumbnails() -> Iterator[Thumbnail]:
+        results = map_in_threads(lambda subject: _inspect(subject, split, scheme, window_hu), subjects)
+        for subject, (finding, thumbnail) in zip(subjects, results, strict=True):
             findings[subject] = finding
             progress.advance()
+            if thumbnail:
+                yield thumbnail
+
+    with Progress("Checking", len(subjects), "scan") as progress:
+        draw_contact_sheets(thumbnails(), scheme, output_dir)
     fingerprints = {case: fingerprint for case in split.folds if (fingerprint := findings[case].fingerprint)}
     problems = [problem for finding in findings.values() for problem in finding.problems] + split.problems(fingerprints)
     problems += crossing_twins(split.folds) if scheme.frames else ()
     _report(list(findings.values()), split, output_dir)
-    thumbnails = [finding.thumbnail for finding in findings.values() if finding.thumbnail]
-    draw_contact_sheets(thumbnails, scheme, window_hu, output_dir)
     say(f"{count(len(problems), 'problem')}. The table and the contact sheet are in {output_dir}")
     if problems:
         raise Problems(problems)
 
 
-def _inspect(subject: Case | Path, split: Split, scheme: LabelScheme) -> Finding:
+def _inspect(
+    subject: Case | Path, split: Split, scheme: LabelScheme, window_hu: Sequence[float]
+) -> tuple[Finding, Thumbnail | None]:
     if isinstance(subject, Case):
         row, found = {"case": subject.name, "fold": split.folds[subject]}, examine(subject.image, subject.label, scheme)
     else:
         name = subject.relative_to(split.root) if split.root in subject.parents else subject.name
         row, found = {"case": str(name), "fold": "no label"}, examine(subject, None, scheme)
     if found.scan is None:
-        return Finding(row, found.problems)
+        return Finding(row, found.problems), None
     mask = found.labels.array if found.labels else None
     row |= {"size": str(found.scan.grid)} if scheme.frames else _describe(found.scan)
     if scheme.frames and mask is not None:
@@ -70,7 +75,8 @@ def _inspect(subject: Case | Path, split: Split, scheme: LabelScheme) -> Finding
         median_hu = measure["median_hu"]
         row[f"{class_name}_ml"] = f"{measure['volume_ml']:.1f}"
         row[f"{class_name}_hu"] = "" if median_hu is None else round(median_hu)
-    return Finding(row, found.problems, found.scan.fingerprint, make_thumbnail(str(row["case"]), found.scan, mask))
+    thumbnail = make_thumbnail(str(row["case"]), found.scan, mask, window_hu)
+    return Finding(row, found.problems, found.scan.fingerprint), thumbnail
 
 
 def _describe(scan: Volume) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Near twins: frames so alike that one in training gives the other away."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ from PIL import Image
 
 from levelseg.data.cases import Case
 from levelseg.errors import InputError
+from levelseg.hashes import file_stamp
 from levelseg.imaging import read_scan
 from levelseg.threads import map_in_threads
 
@@ -50,10 +52,15 @@ def crossing_twins(folds: Mapping[Case, int]) -> Iterator[InputError]:
 
 
 def _thumbnail(frame: Path) -> np.ndarray:
-    """Without the border, where a device writes its name and the time."""
     try:
-        image = Image.fromarray(read_scan(frame, frames=True).array)
-    except InputError:
+        return _read_thumbnail(frame, file_stamp(frame))
+    except (InputError, OSError):
         return np.full(3 * (THUMBNAIL_PIXELS - 2 * BORDER_PIXELS) ** 2, np.nan)
+
+
+@cache
+def _read_thumbnail(frame: Path, stamp: str) -> np.ndarray:
+    """Without the border, where a device writes its name and the time."""
+    image = Image.fromarray(read_scan(frame, frames=True).array)
     small = np.asarray(image.resize((THUMBNAIL_PIXELS,) * 2, Image.Resampling.BOX))
-    return small[BORDER_PIXELS:-BORDER_PIXELS, BORDER_PIXELS:-BORDER_PIXELS].ravel() - 128.0
+    return small[BORDER_PIXELS:-BORDER_PIXELS, BORDER_PIXELS:-BORDER_PIXELS].ravel().astype(np.int16) - 128

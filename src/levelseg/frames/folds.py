@@ -11,6 +11,7 @@ from levelseg.data import Case, FoldsByName
 from levelseg.data.twins import TWIN_DISTANCE, find_alike
 from levelseg.errors import InputError, UsageError
 from levelseg.imaging import read_labels
+from levelseg.imaging.frames import NORMAL
 from levelseg.labels import LabelScheme
 from levelseg.threads import map_in_threads
 
@@ -62,7 +63,7 @@ class StratifiedFolds(FoldsByName):
 
     def _has_lesion(self, case: Case) -> bool:
         try:
-            return bool(read_labels(case.label, self.label_scheme).array.any())
+            return case.label.suffix != NORMAL and bool(read_labels(case.label, self.label_scheme).array.any())
         except InputError:  # Training and `check` report it.
             return False
 

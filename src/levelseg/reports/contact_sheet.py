@@ -1,55 +1,79 @@
 """One slice of every case, with its label map drawn on it."""
 
+import itertools
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+from matplotlib import get_data_path
+from PIL import Image, ImageDraw, ImageFont
 
-from levelseg.imaging import Grid, Volume
+from levelseg.files import atomic
+from levelseg.imaging import Volume
 from levelseg.labels import LabelScheme
-from levelseg.reports.figures import figure
-from levelseg.reports.slices import add_legend, axial_slice, draw_slice, telling_slice
+from levelseg.reports.colours import class_colour
+from levelseg.reports.outlines import in_grey, outlined
+from levelseg.reports.slices import axial_slice, telling_slice
 
-COLUMNS = 6
-CASES_PER_SHEET = 48
-THUMBNAIL_PIXELS = 256
-TITLE_LETTERS = 30
+COLUMNS, CASES_PER_SHEET = 6, 48
+PICTURE_PIXELS, LINE_PIXELS, GAP_PIXELS = 280, 24, 8
+# Pillow's own has no accents, Greek or Cyrillic.
+FONT = Path(get_data_path(), "fonts", "ttf", "DejaVuSans.ttf")
 
 
-@dataclass(frozen=True)
-class Thumbnail:
+class Thumbnail(NamedTuple):
     name: str
-    image: np.ndarray
-    mask: np.ndarray | None
-    grid: Grid
+    picture: Image.Image
 
 
-def make_thumbnail(name: str, scan: Volume, mask: np.ndarray | None) -> Thumbnail:
+def make_thumbnail(name: str, scan: Volume, mask: np.ndarray | None, window_hu: Sequence[float]) -> Thumbnail:
+    """A frame has no `window_hu`."""
     index = scan.grid.as_ras().shape[-1] // 2 if mask is None else telling_slice(mask, scan.grid)
-    image = axial_slice(scan.array, scan.grid, index)
-    thinned = (slice(None, None, max(1, max(image.shape) // THUMBNAIL_PIXELS)),) * 2
-    outline = None if mask is None else axial_slice(mask, scan.grid, index)[thinned].copy()
-    return Thumbnail(name, image[thinned].copy(), outline, scan.grid)
+    values = axial_slice(scan.array, scan.grid, index)
+    picture = in_grey(values, window_hu) if window_hu else Image.fromarray(values)
+    extent = scan.grid.as_ras().spacing_mm[:2] * picture.size
+    width, height = np.ceil(extent / extent.max() * PICTURE_PIXELS).astype(int).tolist()
+    picture = picture.resize((width, height), Image.Resampling.BILINEAR)
+    if mask is not None:
+        labels = Image.fromarray(axial_slice(mask, scan.grid, index))
+        picture = outlined(picture, np.asarray(labels.resize(picture.size, Image.Resampling.NEAREST)))
+    return Thumbnail(name, picture)
 
 
-def draw_contact_sheets(
-    thumbnails: Sequence[Thumbnail], scheme: LabelScheme, window_hu: Sequence[float], output_dir: Path
-) -> None:
-    """Writes contact_sheet.png, then contact_sheet_2.png and so on, in place of those of an earlier check."""
+def draw_contact_sheets(thumbnails: Iterable[Thumbnail], scheme: LabelScheme, output_dir: Path) -> None:
+    """Writes contact_sheet.png, then contact_sheet_2.png and so on, in place of those of an earlier check.
+
+    Only one sheet's thumbnails are held at a time.
+    """
     for earlier in [*output_dir.glob("contact_sheet.png"), *output_dir.glob("contact_sheet_[0-9]*.png")]:
         earlier.unlink()
-    for page, start in enumerate(range(0, len(thumbnails), CASES_PER_SHEET), start=1):
-        shown = thumbnails[start : start + CASES_PER_SHEET]
-        columns, rows = min(COLUMNS, len(shown)), math.ceil(len(shown) / COLUMNS)
-        path = output_dir / ("contact_sheet.png" if page == 1 else f"contact_sheet_{page}.png")
-        with figure(path, 2.4 * columns, 2.4 * rows + 0.4) as drawing:
-            for index, thumbnail in enumerate(shown, start=1):
-                title = (
-                    thumbnail.name if len(thumbnail.name) <= TITLE_LETTERS else f"…{thumbnail.name[-TITLE_LETTERS:]}"
-                )
-                axes = drawing.add_subplot(rows, columns, index)
-                axes.set_title(title, fontsize=8)
-                draw_slice(axes, thumbnail.image, thumbnail.mask, thumbnail.grid, window_hu)
-            add_legend(drawing, scheme)
+    waiting = iter(thumbnails)
+    for page, shown in enumerate(iter(lambda: list(itertools.islice(waiting, CASES_PER_SHEET)), []), start=1):
+        with atomic(output_dir / ("contact_sheet.png" if page == 1 else f"contact_sheet_{page}.png")) as partial:
+            _sheet(shown, scheme.names[1:]).save(partial, compress_level=1)
+
+
+def _sheet(thumbnails: Sequence[Thumbnail], labels: Sequence[str]) -> Image.Image:
+    across, down, columns = PICTURE_PIXELS + GAP_PIXELS, PICTURE_PIXELS + LINE_PIXELS, min(COLUMNS, len(thumbnails))
+    foot = down * math.ceil(len(thumbnails) / columns) + GAP_PIXELS
+    size = across * columns + GAP_PIXELS, foot + LINE_PIXELS * math.ceil(len(labels) / columns)
+    sheet, font = Image.new("RGB", size, "white"), ImageFont.truetype(FONT, 13)
+    pen = ImageDraw.Draw(sheet)
+    for number, (name, picture) in enumerate(thumbnails):
+        left, top = GAP_PIXELS + number % columns * across, LINE_PIXELS + number // columns * down
+        pen.text((left, top - 4), _fitted(name, font), "black", font, "ls")
+        sheet.paste(picture, (left + (PICTURE_PIXELS - picture.width) // 2, top))
+    for number, name in enumerate(labels):
+        left, middle = GAP_PIXELS + number % columns * across, foot + number // columns * LINE_PIXELS + GAP_PIXELS
+        pen.line([(left, middle), (left + LINE_PIXELS, middle)], class_colour(number + 1), 3)
+        pen.text((left + LINE_PIXELS + GAP_PIXELS, middle), name, "black", font, "lm")
+    return sheet
+
+
+def _fitted(name: str, font: ImageFont.FreeTypeFont) -> str:
+    """On one line, and with as much of its end as fits."""
+    line = " ".join(name.split())
+    forms = itertools.chain([line], (f"…{line[start:]}" for start in range(1, len(line) + 1)))
+    return next(form for form in forms if font.getlength(form) <= PICTURE_PIXELS)

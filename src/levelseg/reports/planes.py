@@ -1,17 +1,17 @@
-"""Three planes through a point, as radiologists view them. Matplotlib would take longer than a segmentation."""
+"""Three planes through a point, as radiologists view them."""
 
 import io
 from collections.abc import Sequence
 
 import numpy as np
 from nibabel.affines import apply_affine
-from PIL import Image, ImageColor, ImageDraw
+from PIL import Image, ImageDraw
 from scipy import ndimage
 
 from levelseg.imaging import Grid, Volume
 from levelseg.imaging.grid import bounding_box
 from levelseg.imaging.measurements import Lesion
-from levelseg.reports.colours import class_colour
+from levelseg.reports.outlines import in_grey, outlined
 from levelseg.reports.page import data_url
 
 PIXELS = 192
@@ -46,7 +46,7 @@ def three_planes(
         points_mm = np.array(centre_mm) + offsets_mm * right + (offsets_mm * down)[:, None]
         voxels = np.moveaxis(apply_affine(to_voxels, points_mm), -1, 0)
         hu = ndimage.map_coordinates(scan.array, voxels, np.float32, 1, "grid-constant", -1000)
-        plane = _outlined(hu, ndimage.map_coordinates(mask, voxels, order=0, mode="grid-constant"), window_hu)
+        plane = outlined(in_grey(hu, window_hu), ndimage.map_coordinates(mask, voxels, order=0, mode="grid-constant"))
         for letter, place in zip(letters, ((3, PIXELS // 2 - 6), (PIXELS // 2 - 3, 1)), strict=True):
             ImageDraw.Draw(plane).text(place, letter, "white", stroke_width=1, stroke_fill="black")
         strip.paste(plane, (number * (PIXELS + 4), 0))
@@ -62,14 +62,6 @@ def _whole_view(grid: Grid, mask: np.ndarray) -> dict[str, tuple[tuple[float, ..
     right_mm = points_mm[points_mm[:, 0] >= np.median(points_mm[:, 0])]  # The middle of two kidneys lies in neither.
     centre_mm = np.median(right_mm, axis=0)
     return {"The whole mask": (tuple(centre_mm), 2.2 * np.abs(points_mm - centre_mm).max())}
-
-
-def _outlined(hu: np.ndarray, labels: np.ndarray, window_hu: Sequence[float]) -> Image.Image:
-    pixels = np.interp(hu, window_hu, (0, 255)).astype(np.uint8)[..., None].repeat(3, axis=2)
-    for value in np.unique(labels[labels > 0]).tolist():
-        inside = labels == value
-        pixels[inside & ~ndimage.binary_erosion(inside, border_value=1)] = ImageColor.getrgb(class_colour(value))
-    return Image.fromarray(pixels)
 
 
 def _caption(lesion: Lesion) -> str:
