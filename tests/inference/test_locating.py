@@ -154,7 +154,10 @@ class Shifting(nn.Module):
 
 
 # With a dependence of 2, one window's mask is nearly half as large again as another's.
-@pytest.mark.parametrize(("shape", "dependence", "least_say"), [(SHAPE, 0, 2), ((96, 25, 120), 2, 0.001)])
+@pytest.mark.parametrize(
+    ("shape", "dependence", "least_say"),
+    [(SHAPE, 0, 2), ((96, 25, 120), 0.25, window_choice.LEAST_SAY), ((96, 25, 120), 2, 0.001)],
+)
 @given(st.tuples(st.integers(8, 88), st.integers(8, 17), st.integers(8, 112)), st.integers(0, 2))
 def test_few_of_nnunets_own_windows_follow_its_mask_out_of_the_box(shape, dependence, least_say, centre, long_axis):
     offsets = np.indices(shape) - np.reshape(centre, (3, 1, 1, 1))

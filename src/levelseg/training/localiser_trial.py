@@ -48,9 +48,11 @@ class Trial:
         Locating must then score as well as the sweep: with windows shaped to the box, or else with whole ones.
         """
         fault = self._missed_part(limits) or self._missed_transplant(limits)
-        if not fault and (passed := self._fastest_harmless([replace(limits, fitted_windows=True), limits])):
-            return passed
-        say(f"The localiser {fault or 'scored below the sweep on the test cases'}, so it will not be used")
+        swept: dict[int, np.ndarray] = {}
+        for candidate in () if fault else (replace(limits, fitted_windows=True), limits):
+            if not (fault := _harm(self._losses(candidate, swept), self.mean_dice_tolerance)):
+                return candidate
+        say(f"The localiser {fault}, so it will not be used")
         return None
 
     def _missed_part(self, limits: Approval) -> str:
@@ -77,19 +79,15 @@ class Trial:
                 return f"missed an organ that was copied within {case.name}"
         return ""
 
-    def _fastest_harmless(self, candidates: Sequence[Approval]) -> Approval | None:
-        swept: dict[int, np.ndarray] = {}
-        for candidate in candidates:
-            self.inferer.approval, self.inferer.mode, losses = candidate, "auto", []
-            for number, (case, image, label) in enumerate(self._compared()):
-                if not isinstance(self.inferer.find(image, candidate), str):
-                    if number not in swept:
-                        swept[number] = self._swept(image, label)
-                    located = self._located(case, image)
-                    losses.append(_lost(swept[number], located, label, case.spacing_mm, self.least_ml))
-            if losses and _is_harmless(losses, self.mean_dice_tolerance):
-                return candidate
-        return None
+    def _losses(self, candidate: Approval, swept: dict[int, np.ndarray]) -> list[Losses]:
+        """What each label of each case loses against the sweep. `swept` keeps the sweep's masks for the next call."""
+        self.inferer.approval, self.inferer.mode, losses = candidate, "auto", []
+        for number, (case, image, label) in enumerate(self._compared()):
+            if not isinstance(self.inferer.find(image, candidate), str):
+                if number not in swept:
+                    swept[number] = self._swept(image, label)
+                losses.append(_lost(swept[number], self._located(case, image), label, case.spacing_mm, self.least_ml))
+        return losses
 
     def _swept(self, image: Tensor, label: np.ndarray) -> np.ndarray:
         return classes_of(self.inferer.sweep, image, self.network)
@@ -174,10 +172,15 @@ def _lost(
     }
 
 
-def _is_harmless(cases: Sequence[Losses], tolerance: float) -> bool:
-    values = {value for case in cases for value in case}
-    by_label = ([case[value] for case in cases if value in case] for value in values)
-    return all(statistics.fmean(each) <= tolerance and max(each) <= CASE_DICE_TOLERANCE for each in by_label)
+def _harm(cases: Sequence[Losses], tolerance: float) -> str:
+    """Empty if there is none."""
+    for value in sorted({value for case in cases for value in case}):
+        lost = [case[value] for case in cases if value in case]
+        if (mean := statistics.fmean(lost)) > tolerance or max(lost) > CASE_DICE_TOLERANCE:
+            limits = f"the limits are {tolerance} and {CASE_DICE_TOLERANCE}"
+            amounts = f"a Dice of {mean:.3f} on the mean and {max(lost):.3f} at most"
+            return f"scored below the sweep for label {value}, by {amounts} ({limits})"
+    return "" if cases else "was sure of no test case"
 
 
 def _covers(boxes: list[Box], label: np.ndarray) -> bool:
