@@ -7,7 +7,8 @@ from tests.serving.helpers import assert_same_mask, finished, studies_of
 
 
 def test_a_model_from_nnunet_is_served_and_retrained(data, tmp_path):
-    assert levelseg("import-nnunet", ROOT / "tests" / "stored" / "nnunet" / "residual", run := tmp_path / "run") == 0
+    run = tmp_path / "run"
+    assert levelseg("import-nnunet", ROOT / "tests" / "stored" / "nnunet" / "residual", run) == 0
     studies = studies_of(data, tmp_path / "studies", labelled=range(3), unlabelled=[3])
     Segmenter.load(run)(studies / "case_00003.nii.gz").save(expected := tmp_path / "expected.nii.gz")
     with Server.of(run, studies, "--max_steps", 2, "--localiser_steps", 0) as server:
