@@ -1,37 +1,33 @@
 """One round of training, in a process of its own."""
 
 import shutil
-import subprocess
-import sys
 import threading
 import time
 import uuid
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from levelseg.data import Case, names
-from levelseg.errors import LevelsegError, Problems, explain, one_line
-from levelseg.files import write_bytes, write_json, write_text
+from levelseg.data import Case
+from levelseg.errors import LevelsegError, explain, one_line
+from levelseg.files import write_json, write_text
 from levelseg.hashes import digest, file_digest
 from levelseg.imaging.frames import stored_file
-from levelseg.imaging.reading import split_suffix
 from levelseg.runs import Run
+from levelseg.serving.frozen_cases import freeze_cases
 from levelseg.serving.holding_out import choose_fold, unseen_in
 from levelseg.serving.recipe import Recipe
 from levelseg.serving.refusals import Refusal
 from levelseg.serving.rounds import Rounds
 from levelseg.serving.studies import Studies
 from levelseg.serving.turns import Turns
+from levelseg.serving.worker import run_worker
 from levelseg.terminal import count, format_duration, say
 from levelseg.training.schedule import Schedule
 
-# How long a stopped run has to save its checkpoint.
-SAVING_SECONDS = 60
 DETAIL_LINES = 20
 
 
@@ -60,7 +56,8 @@ class Retraining:
         with self._starting:
             if self.is_running:
                 raise Refusal("training is running already", HTTPStatus.TOO_MANY_REQUESTS)
-            folds = self._snapshot()
+            if not (folds := dict(self._recipe.value("fold_rule").assign(freeze_cases(self._studies)))):
+                raise Refusal("no scan has a label yet", HTTPStatus.CONFLICT)
             config = {**overrides, "fold": choose_fold(folds, self._rounds.folds_so_far(), self._rounds.served)}
             self._stopping.clear()
             self._folder, self._started = None, time.monotonic()
@@ -93,27 +90,6 @@ class Retraining:
             return {}
         run, verdict = accepted
         return _progress(run) | {"best_metric": verdict["dice"] or 0, "total_time": self._task.get("took", "unknown")}
-
-    def _snapshot(self) -> dict[Case, int]:
-        """Each case's fold. Saved labels are copied, so that annotators can go on saving."""
-        rule, saved = self._recipe.value("fold_rule"), self._studies.root.joinpath(*names.SAVED)
-        with self._studies.lock:
-            contents = self._studies.contents(fresh=True)
-            if contents.problems:
-                raise Problems(contents.problems)
-            cases = [self._copied(case) if saved in case.label.parents else case for case in contents.cases.values()]
-        for stale in set(self._studies.private.glob("labels/*")) - {case.label for case in cases}:
-            stale.unlink()
-        folds = dict(rule.assign(cases))
-        if not folds:
-            raise Refusal("no scan has a label yet", HTTPStatus.CONFLICT)
-        return folds
-
-    def _copied(self, case: Case) -> Case:
-        copy = self._studies.private / "labels" / (file_digest(case.label)[:32] + split_suffix(case.label.name)[1])
-        if not copy.exists():
-            write_bytes(copy, case.label.read_bytes())
-        return replace(case, label=copy)
 
     def _run(self, folds: Mapping[Case, int], config: Mapping[str, Any]) -> None:
         ending: dict[str, Any]
@@ -151,19 +127,10 @@ class Retraining:
         overlays = [word for file in (*self._recipe.files[1:], folder / "round.yaml") for word in ("--recipe", file)]
         words = ["train", self._recipe.bundle, folder / "cases.json", folder / "run", *overlays]
         words += ["--cache_dir", self._studies.private / "cache", "--init", served.root if served else "null"]
-        command = [sys.executable, "-m", "levelseg.serving.worker", *map(str, words)]
-        with (folder / "log.txt").open("wb") as log:
-            process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=log, stderr=log, start_new_session=True)
-        while process.poll() is None and not self._stopping.wait(0.1):
-            pass
-        try:
-            process.communicate(timeout=SAVING_SECONDS)  # This closes its input, which stops it.
-        except subprocess.TimeoutExpired:
-            process.kill()
-            process.wait()
+        status = run_worker(words, folder / "log.txt", self._stopping)
         self._check()
-        if process.returncode:
-            last = self._log()[-1] if process.returncode > 0 else f"it was ended by signal {-process.returncode}"
+        if status:
+            last = self._log()[-1] if status > 0 else f"it was ended by signal {-status}"
             raise LevelsegError(last.removeprefix("levelseg: "))
 
     def _check(self) -> None:
