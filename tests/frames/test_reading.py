@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from levelseg.csv_files import read_csv
 from levelseg.data import Split
 from levelseg.data.lists import find_cases
 from levelseg.errors import InputError
@@ -188,3 +189,11 @@ def test_the_public_layouts_are_read_as_they_are(name, frames, lesions):
     listing = Split(REAL_FRAMES / name, 0, StratifiedFolds(SCHEME), frames=True).listing
     assert (len(listing.cases), listing.problems) == (frames, [])
     assert sum(read_labels(case.label, SCHEME).array.any() for case in listing.cases) == lesions
+
+
+def test_a_contact_sheet_in_the_data_folder_is_no_frame(tmp_path, monkeypatch):
+    save_frames(tmp_path, range(12), size=32)
+    monkeypatch.chdir(tmp_path)
+    for _ in range(2):
+        assert levelseg("check", ".", "--bundle", "capsule_endoscopy") == 0
+        assert len(read_csv(tmp_path / "levelseg_check" / "check.csv")) == 12

@@ -128,7 +128,10 @@ def walk_folders(root: Path) -> Iterator[tuple[Path, list[str]]]:
 
     for folder, subfolders, files in os.walk(root, onerror=fail, followlinks=True):
         subfolders[:] = sorted(name for name in subfolders if _is_worth_entering(Path(folder), name))
-        yield Path(folder), [name for name in files if not name.startswith(".")]
+        yield (
+            Path(folder),
+            [name for name in files if not (name.startswith(".") or names.CONTACT_SHEET.fullmatch(name))],
+        )
 
 
 def _walk(root: Path, frames: bool) -> Iterator[Path]:

@@ -27,6 +27,8 @@ NORMAL_FOLDER = re.compile(r"(normal|negative|healthy|non?[-_ ]?(bleeding|lesion
 # Where MONAI Label keeps the labels that annotators save, and where we keep those that they replace.
 SAVED, HISTORY = ("labels", "final"), ("labels", "history")
 MAP_WORDS = re.compile(r"_seg_(probability_|distance_|uncertainty[_.])")
+# `levelseg check` may draw these within a folder of frames.
+CONTACT_SHEET = re.compile(r"contact_sheet(_\d+)?\.png")
 
 
 def is_label(path: PurePath) -> bool:

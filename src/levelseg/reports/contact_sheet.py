@@ -10,6 +10,7 @@ import numpy as np
 from matplotlib import get_data_path
 from PIL import Image, ImageDraw, ImageFont
 
+from levelseg.data.names import CONTACT_SHEET
 from levelseg.files import atomic
 from levelseg.imaging import Volume
 from levelseg.labels import LabelScheme
@@ -47,7 +48,7 @@ def draw_contact_sheets(thumbnails: Iterable[Thumbnail], scheme: LabelScheme, ou
 
     Only one sheet's thumbnails are held at a time.
     """
-    for earlier in [*output_dir.glob("contact_sheet.png"), *output_dir.glob("contact_sheet_[0-9]*.png")]:
+    for earlier in [file for file in output_dir.glob("*") if CONTACT_SHEET.fullmatch(file.name)]:
         earlier.unlink()
     waiting = iter(thumbnails)
     for page, shown in enumerate(iter(lambda: list(itertools.islice(waiting, CASES_PER_SHEET)), []), start=1):
