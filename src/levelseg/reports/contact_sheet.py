@@ -21,7 +21,7 @@ from levelseg.reports.slices import axial_slice, telling_slice
 COLUMNS, CASES_PER_SHEET = 6, 48
 PICTURE_PIXELS, LINE_PIXELS, GAP_PIXELS = 280, 24, 8
 # Pillow's own has no accents, Greek or Cyrillic.
-FONT = Path(get_data_path(), "fonts", "ttf", "DejaVuSans.ttf")
+FONT = f"{get_data_path()}/fonts/ttf/DejaVuSans.ttf"
 
 
 class Thumbnail(NamedTuple):
