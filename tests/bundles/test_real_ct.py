@@ -1,4 +1,4 @@
-"""Real scans. The slow tests train on KiTS19 case 0 for ten minutes."""
+"""Real scans. The slow tests train on KiTS19 case 0."""
 
 import shutil
 
