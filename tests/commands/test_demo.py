@@ -27,7 +27,7 @@ def test_the_demo_keeps_out_of_other_folders(data, capsys):
 
 @pytest.mark.slow
 def test_the_demo_reaches_its_scores(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(demo, "MAX_STEPS", 925)  # What its budget fits on two cores with bfloat16.
+    monkeypatch.setattr(demo, "MAX_STEPS", 925)  # Fewer than its budget fits on two cores with bfloat16.
     assert levelseg("demo", tmp_path, "--time_budget", "1h") == 0
     assert "SYNTHETIC" in capsys.readouterr().out
     for loss in ("baseline", "lsf_gac"):
