@@ -128,10 +128,8 @@ def walk_folders(root: Path) -> Iterator[tuple[Path, list[str]]]:
 
     for folder, subfolders, files in os.walk(root, onerror=fail, followlinks=True):
         subfolders[:] = sorted(name for name in subfolders if _is_worth_entering(Path(folder), name))
-        yield (
-            Path(folder),
-            [name for name in files if not (name.startswith(".") or names.CONTACT_SHEET.fullmatch(name))],
-        )
+        visible = [name for name in files if not name.startswith(".") and not names.CONTACT_SHEET.fullmatch(name)]
+        yield Path(folder), visible
 
 
 def _walk(root: Path, frames: bool) -> Iterator[Path]:

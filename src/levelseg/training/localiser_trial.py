@@ -48,10 +48,11 @@ class Trial:
         Locating must then score as well as the sweep: with windows shaped to the box, or else with whole ones.
         """
         fault = self._missed_part(limits) or self._missed_transplant(limits)
-        swept: dict[int, np.ndarray] = {}
-        for candidate in () if fault else (replace(limits, fitted_windows=True), limits):
-            if not (fault := _harm(self._losses(candidate, swept), self.mean_dice_tolerance)):
-                return candidate
+        if not fault:
+            swept: dict[int, np.ndarray] = {}
+            for candidate in (replace(limits, fitted_windows=True), limits):
+                if not (fault := _harm(self._losses(candidate, swept), self.mean_dice_tolerance)):
+                    return candidate
         say(f"The localiser {fault}, so it will not be used")
         return None
 
@@ -110,7 +111,8 @@ class Trial:
         """A copy is mirrored, and moved within a larger field of view."""
         random = np.random.default_rng(0)
         for case in cases:
-            image, label = (case.load()[key][0] for key in ("image", "label"))
+            data = case.load()
+            image, label = data["image"][0], data["label"][0]
             for _ in range(copies):
                 widths = [(random.integers(1, 2 + size // 4), 0) for size in label.shape]
                 moved = np.pad(image[::-1], widths, constant_values=self.inferer.localiser.pad_value)
