@@ -7,6 +7,7 @@ import torch
 from monai.transforms import Rotate
 from PIL import Image
 from safetensors.torch import load_file, save_file
+from torch import nn
 from torch.nn import functional
 
 from levelseg.config.workflow import build
@@ -98,6 +99,19 @@ def test_the_fast_path_gives_the_plain_networks_logits(depth, monkeypatch):
     use_fast_layout(fast, images.device)
     assert not any(isinstance(each, torch.nn.BatchNorm2d) for each in fast.modules())
     torch.testing.assert_close(SkippingInferer(None, False)(images, fast), plain.eval()(images), atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("precision", ["auto", "bfloat16", "float32"])
+@torch.no_grad()
+def test_packed_kernels_give_torchs_own_features_at_any_size(precision, either_cpu):
+    torch.manual_seed(0)
+    plain = nn.Sequential(nn.Conv2d(3, 20, 7, 2, 3, bias=False), nn.Conv2d(20, 64, 3, padding=1), nn.Conv2d(64, 1, 1))
+    fix_weights(packed := copy.deepcopy(plain))
+    for size in ((1, 3, 16, 16), (5, 3, 40, 22), (1, 3, 16, 16)):
+        with computing_in(precision, (images := torch.randn(size)).device):
+            expected = plain(images)
+            torch.testing.assert_close(packed(images), expected, rtol=0, atol=2 * expected.abs().max().item() / 256)
+    assert ("_packed" in vars(packed[0])) == (expected.dtype == torch.bfloat16 and packed[0]._is_native)
 
 
 def test_a_narrow_encoder_learns_alike_in_the_fast_layout():

@@ -8,6 +8,7 @@ from torch.nn import functional
 from torch.nn.utils import fuse_conv_bn_eval
 
 from levelseg.networks.norms import ChannelsLastBatchNorm3d, ChannelsLastInstanceNorm3d
+from levelseg.networks.packed import PackedConv2d
 from levelseg.networks.up_block import MergedUpBlock
 
 
@@ -52,7 +53,9 @@ def fix_weights(network: nn.Module) -> None:
             if isinstance(convolution, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
                 module.add_module(name, fuse_conv_bn_eval(convolution, norm))
                 module.add_module(norm_name, nn.Identity())
-    network.requires_grad_(False)
+    for module in network.requires_grad_(False).modules():
+        if type(module) is nn.Conv2d:
+            module.__class__ = PackedConv2d
 
 
 def _faster_on_a_cpu(module: nn.Module) -> type:
