@@ -3,6 +3,7 @@ import os
 import signal
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -137,6 +138,20 @@ def test_a_renamed_volumes_label_does_not_land_on_the_scan_whose_name_it_had(stu
     with pytest.raises(LevelsegError, match="fits both 'a' and 'b'"):
         save(studies, "a", [1])
     assert save(studies, "b", [1]) == [1]
+
+
+def test_a_known_scan_is_found_with_no_new_listing_until_it_goes_or_is_unlisted(studies, monkeypatch):
+    scans = {name: write(studies.root / f"{name}.nii.gz", small_ct()) for name in "abc"}
+    monkeypatch.setattr("levelseg.serving.studies.LISTING_SECONDS", -1)
+    monkeypatch.setattr("levelseg.serving.studies.find_cases", listings := Mock(wraps=find_cases))
+    assert ({name: studies.scan(name) for name in scans}, listings.call_count) == (scans, 1)
+    scans["a"].unlink()
+    with pytest.raises(LevelsegError, match="no scan with the id 'a'"):
+        studies.scan("a")
+    (studies.root / "cases.csv").write_text("image\nc.nii.gz\n")
+    with pytest.raises(LevelsegError, match="no scan with the id 'b'"):
+        studies.scan("b")
+    assert studies.scan("c") == scans["c"]
 
 
 def test_scans_that_stand_for_one_case_are_passed_over(studies):

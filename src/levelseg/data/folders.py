@@ -4,7 +4,9 @@ import math
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path
+from functools import cache
+from operator import methodcaller
+from pathlib import Path, PurePath
 
 from levelseg.data import names
 from levelseg.data.cases import Case, Listing
@@ -27,11 +29,11 @@ class Folder:
         if not path.exists():
             raise UsageError(f"{path}: no such file or folder")
         self.root = path if path.is_dir() else path.parent
+        self._relative, self._case_of = cache(methodcaller("relative_to", self.root)), dict[Path, str]()
         found = _walk(path, frames) if path.is_dir() else [path]
-        self.images = [image for image in found if not names.is_draft(image.relative_to(self.root))]
-        self.labels = [image for image in self.images if names.is_label(image.relative_to(self.root))]
+        self.images = [image for image in found if not names.is_draft(self._relative(image))]
+        self.labels = [image for image in self.images if names.is_label(self._relative(image))]
         self.scans = sorted(set(self.images) - set(self.labels)) if path.is_dir() else self.images
-        self._case_of: dict[Path, str] = {}
         self._prefer_saved_labels()
         if frames and path.is_dir():
             self._add_normal_masks()
@@ -45,8 +47,9 @@ class Folder:
     def by_case(self, paths: Iterable[Path]) -> dict[str, list[Path]]:
         grouped = defaultdict(list)
         for path in paths:
-            name = self._case_of.get(path) or names.case_name(path.relative_to(self.root)) or self.root.resolve().name
-            grouped[name].append(path)
+            if path not in self._case_of:
+                self._case_of[path] = names.case_name(self._relative(path)) or self.root.resolve().name
+            grouped[self._case_of[path]].append(path)
         return dict(grouped)
 
     def pair(self) -> Listing:
@@ -65,19 +68,20 @@ class Folder:
 
     def _prefer_saved_labels(self) -> None:
         """One that an annotator saved takes the place, and the case name, of the label map that the scan came with."""
-        saved = {scan: labels for scan in self.scans if (labels := saved_labels(self.root, scan))}
-        if saved:
+        folder, relative = self.root.joinpath(*names.SAVED), self._relative
+        if folder.is_dir() and (saved := {each: own for each in self.scans if (own := _saved(folder, relative(each)))}):
             unsaved = set(self.labels).difference(*saved.values())
             scans, others = self._beside_scans(label for label in unsaved if not is_uncorrected(label))
-            self._case_of = {label: name for name in scans for scan in scans[name] for label in saved.get(scan, ())}
-            replaced = {label for name in self._case_of.values() for label in others.get(name, ())}
+            taken = {label: name for name in scans for scan in scans[name] for label in saved.get(scan, ())}
+            self._case_of |= taken
+            replaced = {label for name in taken.values() for label in others.get(name, ())}
             self.labels = [label for label in self.labels if label not in replaced]
 
     def _add_normal_masks(self) -> None:
         scans, labels = self._beside_scans(label for label in self.labels if not is_uncorrected(label))
         bare = (scan for name in scans if name not in labels for scan in scans[name])
         within = Path(self.root.resolve().name)
-        self.labels += [normal_mask(scan) for scan in bare if names.is_normal(within / scan.relative_to(self.root))]
+        self.labels += [normal_mask(scan) for scan in bare if names.is_normal(within / self._relative(scan))]
 
     def _beside_scans(self, labels: Iterable[Path]) -> tuple[dict[str, list[Path]], dict[str, list[Path]]]:
         """The scans and these labels, each by the name of its case."""
@@ -87,12 +91,14 @@ class Folder:
 
 def saved_labels(root: Path, scan: Path) -> list[Path]:
     """Under labels/final, with the scan's own path and name. There should be at most one."""
-    folder = root.joinpath(*names.SAVED)
-    if not folder.is_dir() or not scan.is_relative_to(root):
-        return []
-    stem = names.without_suffix(scan.relative_to(root))
+    return _saved(root.joinpath(*names.SAVED), scan.relative_to(root)) if scan.is_relative_to(root) else []
+
+
+def _saved(folder: Path, scan: PurePath) -> list[Path]:
+    """It runs for every scan whenever a server lists its folder, and strings are several times faster than paths."""
+    stem = f"{folder}/{names.without_suffix(scan)}"
     suffixes = FRAME_SUFFIXES if split_suffix(scan.name)[1] in FRAME_SUFFIXES else SUFFIXES
-    return [path for suffix in suffixes if (path := folder / (stem + suffix)).is_file()]
+    return [Path(stem + suffix) for suffix in suffixes if os.path.isfile(stem + suffix)]  # noqa: PTH113
 
 
 def align_names(files: Mapping[str, list[Path]], labels: Mapping[str, list[Path]]) -> dict[str, list[Path]]:

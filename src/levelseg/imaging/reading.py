@@ -44,7 +44,7 @@ class Volume:
 
 def split_suffix(name: str) -> tuple[str, str]:
     """A file's stem, and its image suffix in lower case, which is empty if it has none."""
-    suffix = next((suffix for suffix in (*SUFFIXES, *FRAME_SUFFIXES, ".dcm") if name.lower().endswith(suffix)), "")
+    suffix = next(filter(name.lower().endswith, (*SUFFIXES, *FRAME_SUFFIXES, ".dcm")), "")
     return name[: len(name) - len(suffix)], suffix
 
 

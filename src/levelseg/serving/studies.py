@@ -38,6 +38,7 @@ class Contents:
     cases: dict[str, Case]
     problems: list[InputError]
     passed_over: list[Path]
+    list_stamp: str | None
 
     @property
     def unlabelled(self) -> dict[str, Path]:
@@ -51,21 +52,24 @@ class Studies:
         self.root, self.scheme, self.medium = root.resolve(), scheme, medium_of(scheme)
         self.private = self.root / ".levelseg" / "server"
         self.lock = threading.RLock()
-        self._listed: tuple[float, Contents] | None = None
+        self._latest: Contents | None = None
+        self._good_until = 0.0
         self._refused: dict[str, str] = {}
         self._renamed: dict[str, str] = {}
 
     def contents(self, fresh: bool = False) -> Contents:
         with self.lock:
-            if fresh or self._listed is None or time.monotonic() - self._listed[0] > LISTING_SECONDS:
-                contents = self._list()
-                self._listed = time.monotonic(), contents
-            return self._listed[1]
+            if fresh or self._latest is None or time.monotonic() > self._good_until:
+                self._latest = self._list()
+                self._good_until = time.monotonic() + LISTING_SECONDS
+            return self._latest
 
     def scan(self, image_id: str) -> Path:
-        """An id is only ever looked up, so it cannot lead out of the folder."""
-        scan = self.contents().scans.get(image_id) or self.contents(fresh=True).scans.get(image_id)
-        if scan is None:
+        """An id is only ever looked up, so it cannot lead out of the folder. A large one is slow to list again."""
+        scan = self._latest and self._latest.list_stamp == self._list_stamp() and self._latest.scans.get(image_id)
+        if not (scan and scan.is_file()):
+            scan = self.contents(fresh=True).scans.get(image_id)
+        if not scan:
             raise Refusal(f"the studies folder has no scan with the id {image_id!r}", HTTPStatus.NOT_FOUND)
         return scan
 
@@ -85,7 +89,7 @@ class Studies:
                 raise Refusal(f"another scan has the name {image_id!r}; {NEW_NAME}", HTTPStatus.CONFLICT)
             with atomic(target) as partial:
                 shutil.copyfile(upload, partial)
-            self._listed = None
+            self._good_until = 0
             if (first_name := self._refused.get(scan.fingerprint)) in alike:
                 self._renamed[first_name] = image_id
 
@@ -103,7 +107,7 @@ class Studies:
             if target.exists():
                 self._keep(image_id, target)
             write_bytes(target, content)
-            self._listed = None
+            self._good_until = 0
 
     def label_file(self, case: Case) -> Path:
         """A frame that is known to be normal has none of its own."""
@@ -138,21 +142,26 @@ class Studies:
         found = [names.case_name(path.relative_to(self.root)) for path in paths]
         return {form.casefold() for name in found for form in (name, names.without_channel(name), f"{name}_0000")}
 
+    def _list_stamp(self) -> str | None:
+        """Of the folder's own cases.csv, which decides what is served."""
+        return file_stamp(listed) if (listed := list_for(self.root)) else None
+
     def _list(self) -> Contents:
-        listing = find_cases(self.root, self.scheme.frames)
+        stamp, listing = self._list_stamp(), find_cases(self.root, self.scheme.frames)
         found = sorted([*listing.unlabelled, *(case.image for case in listing.cases)])
-        ids = {
-            scan: names.without_suffix(scan.relative_to(self.root))
+        served = {
+            scan: scan.relative_to(self.root)
             for scan in found
             if scan.is_relative_to(self.root) and split_suffix(scan.name)[1] in self.medium.served and scan.is_file()
         }
+        ids = {scan: names.without_suffix(path) for scan, path in served.items()}
         # Two scans of one case could not be told apart once they had labels.
-        keys = ids if list_for(self.root) else {scan: names.case_name(scan.relative_to(self.root)) for scan in ids}
+        keys = ids if stamp else {scan: names.case_name(path) for scan, path in served.items()}
         uses = Counter(keys.values())
         ids = {scan: name for scan, name in ids.items() if uses[keys[scan]] == 1}
         cases = {ids[case.image]: case for case in listing.cases if case.image in ids}
         passed_over = [scan for scan in found if scan not in ids]
-        return Contents({name: scan for scan, name in ids.items()}, cases, listing.problems, passed_over)
+        return Contents({name: scan for scan, name in ids.items()}, cases, listing.problems, passed_over, stamp)
 
 
 def fingerprint(scan: Path) -> str:
@@ -166,6 +175,12 @@ def _fingerprint(scan: Path, stamp: str) -> str:
 
 def _lies_on(scan: Path, grid: Grid) -> bool:
     try:
-        return open_source(scan).grid.matches(grid)
-    except InputError:
+        return _grid(scan, file_stamp(scan)).matches(grid)
+    except (InputError, OSError):
         return False
+
+
+@cache
+def _grid(scan: Path, stamp: str) -> Grid:
+    """A frame must be decoded to learn which way up it is."""
+    return open_source(scan).grid
