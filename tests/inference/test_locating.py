@@ -59,6 +59,18 @@ def locate(bright, faint=(), fitted=False, sharpness=100):
     return inferer.last_mode, torch.equal(mask > 0, image[:, 0] > 0), network.voxels / np.prod(WINDOW)
 
 
+def test_regions_are_put_together_on_the_cpu_when_the_device_is_full(monkeypatch):
+    refused, new_zeros = [], torch.Tensor.new_zeros
+
+    def cramped(like, size, **options):
+        if size[2:] == SHAPE and options.get("device") != "cpu":
+            raise refused.append(size) or torch.OutOfMemoryError
+        return new_zeros(like, size, **options)
+
+    monkeypatch.setattr(torch.Tensor, "new_zeros", cramped)
+    assert (locate([LEFT, RIGHT]), len(refused)) == (("located", True, 2), 1)
+
+
 @pytest.mark.parametrize("other", [RIGHT, PELVIC])
 def test_each_organ_takes_one_window_wherever_it_lies(other):
     assert locate([LEFT, other]) == ("located", True, 2)

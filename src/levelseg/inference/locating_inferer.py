@@ -142,7 +142,12 @@ class LocatingInferer(Inferer):
 
 
 def _assemble(image: Tensor, parts: list[tuple[Box, Tensor]]) -> Tensor:
-    scores = parts[0][1].new_zeros(1, parts[0][1].shape[1], *image.shape[2:])
+    first = parts[0][1]
+    size = 1, first.shape[1], *image.shape[2:]
+    try:
+        scores = first.new_zeros(size)
+    except torch.OutOfMemoryError:
+        scores = first.new_zeros(size, device="cpu")
     scores[:, 0] = BACKGROUND_SCORE
     for region, part in parts:
         scores[:, :, *region] = part
