@@ -14,8 +14,9 @@ from levelseg.evaluation.scores import Row
 from levelseg.imaging.frames import stored_file
 from levelseg.reports.curves import draw_curves
 from levelseg.reports.differences import draw_differences
+from levelseg.reports.figures import draw_text
 from levelseg.reports.page import data_url, picture, require_replaceable, table, tag, write_page
-from levelseg.reports.table import draw_table, format_table
+from levelseg.reports.table import format_table
 from levelseg.runs import refuse_writing_into_run
 from levelseg.terminal import say
 
@@ -69,7 +70,7 @@ def _published(arms: Sequence[Arm], notes: Sequence[str], output_dir: Path) -> l
     histories, curves = {arm.name: arm.history() for arm in arms}, output_dir / "curves.png"
     draw_curves(histories, arms[0].runs[0].label_scheme, holds_out, curves, for_print=True)
     write_csv(output_dir / "dice.csv", rows := tables.dice_table(arms))
-    draw_table(rows, notes, output_dir / "dice.png")
+    draw_text("\n".join([format_table(rows), "", *notes]), output_dir / "dice.png")
     say("\n".join([format_table(rows), *notes]))
     return [tag("h2", "Dice and curves"), table(rows), _picture(curves, "Training, as a mean over each arm's runs.")]
 

@@ -34,3 +34,9 @@ def figure(path: Path, width_inches: float, height_inches: float, for_print: boo
             drawing.set_layout_engine("none")  # It is laid out already.
             with atomic(path.with_suffix(".pdf")) as partial:
                 drawing.savefig(partial, dpi=300)
+
+
+def draw_text(text: str, path: Path) -> None:
+    lines = text.splitlines()
+    with figure(path, 0.078 * max(map(len, lines)) + 0.4, 0.2 * len(lines) + 0.3, for_print=True) as drawing:
+        drawing.text(0.02, 0.5, text, family="monospace", va="center", linespacing=1.5)
