@@ -1,5 +1,6 @@
 """Frames and masks as they really arrive, and their layouts and folds."""
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -26,6 +27,11 @@ def saved(path, image, **options):
     return path
 
 
+def in_16_bits(path, pixels, factor):
+    assert cv2.imwrite(str(path), (pixels[..., ::-1] if pixels.ndim == 3 else pixels).astype(np.uint16) * factor)
+    return path
+
+
 def with_palette(values, colours):
     image = Image.fromarray(values).convert("P")
     image.putpalette(colours)
@@ -39,10 +45,23 @@ def test_a_frame_is_read_as_it_is_shown(tmp_path):
         (saved(tmp_path / "a.png", image.convert("RGBA")), FRAME, 0),
         (saved(tmp_path / "b.png", Image.fromarray(FRAME[..., 0])), grey, 0),
         (saved(tmp_path / "c.png", Image.fromarray(FRAME[..., 0].astype(np.uint16) * 257)), grey, 0),
+        (saved(tmp_path / "c.tif", Image.fromarray(FRAME[..., 0] / np.float32(255))), grey, 0),
+        (saved(tmp_path / "d.tif", Image.fromarray(FRAME[..., 0].astype(np.int32))), grey, 0),
+        (in_16_bits(tmp_path / "e.png", FRAME, 257), FRAME, 0),
         (saved(tmp_path / "d.png", image.quantize()), FRAME, 3),
         (saved(tmp_path / "e.JPG", image.rotate(90, expand=True), exif=exif, quality=95), FRAME, 4),
     ):
         assert np.abs(read_scan(path, frames=True).array.astype(int) - expected).mean() <= tolerance, path
+        with Image.open(path) as opened:
+            np.testing.assert_array_equal(read_scan(opened, frames=True).array, read_scan(path, frames=True).array)
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tif"])
+@pytest.mark.parametrize("bits", [10, 12, 14])
+@pytest.mark.parametrize("pixels", [FRAME, FRAME[..., 0]], ids=["colour", "grey"])
+def test_a_cameras_fewer_bits_in_a_16_bit_file_are_not_taken_for_darkness(tmp_path, suffix, bits, pixels):
+    with pytest.raises(InputError, match="its white is unknown"):
+        read_scan(in_16_bits(tmp_path / f"a{suffix}", pixels, 2 ** (bits - 8)), frames=True)
 
 
 MASKS = {
@@ -56,6 +75,12 @@ MASKS = {
     "white first.png": with_palette(1 - MASK, [255, 255, 255, 0, 0, 0]),
     "red.png": Image.fromarray(MASK[..., None] * np.uint8([255, 0, 0])),
     "transparent.png": Image.fromarray(np.dstack([MASK * 0 + 255] * 3 + [MASK * 255])),
+    "red first.png": with_palette(1 - MASK, [255, 0, 0, 0, 0, 0]),
+    "red on white.png": with_palette(MASK, [255, 255, 255, 255, 0, 0]),
+    "no colours.png": with_palette(MASK, [0] * 6),
+    "red on nothing.png": Image.fromarray(np.dstack([MASK * 0 + 255, MASK * 0, MASK * 0, MASK * 255])),
+    "nearly one.tif": Image.fromarray(MASK * np.float32(0.999)),
+    "grey.jpg": Image.fromarray(MASK * 128),
     "lossy.jpg": Image.fromarray(MASK * 255),
 }
 
@@ -63,6 +88,36 @@ MASKS = {
 @pytest.mark.parametrize("name", MASKS)
 def test_every_way_to_store_a_mask_gives_the_same(tmp_path, name):
     np.testing.assert_array_equal(read_labels(saved(tmp_path / name, MASKS[name]), SCHEME).array, MASK)
+
+
+@pytest.mark.parametrize("name", [name for name in MASKS if name.endswith(".png")])
+def test_every_way_to_store_an_empty_mask_gives_nothing(tmp_path, name):
+    assert not MASK[:4, :4].any()
+    assert not read_labels(saved(tmp_path / name, MASKS[name].crop((0, 0, 4, 4))), SCHEME).array.any()
+
+
+@pytest.mark.parametrize("colour", [(255, 255, 255), (255, 0, 0), (128, 0, 0), (0, 128, 0)])
+@pytest.mark.parametrize("quality", [20, 50, 75, 95])
+def test_a_lossy_mask_keeps_its_area_in_any_colour(tmp_path, colour, quality):
+    mask = make_frame(0, True, 512)[1]
+    file = saved(tmp_path / "a.jpg", Image.fromarray(mask[..., None] * np.uint8(colour)), quality=quality)
+    assert (read_labels(file, SCHEME).array != mask).sum() < 0.05 * mask.sum()
+
+
+def test_a_mask_that_would_lose_or_gain_a_lesion_is_refused(tmp_path):
+    (other := np.zeros_like(MASK))[:8, :8] = 1
+    for pixels, cause in (
+        (MASK * 255 + other * 85, "areas of 85 and of 255"),
+        (MASK * 255 + other, "areas of 1 and of 255"),
+        (255 - MASK[..., None] * np.uint8([0, 255, 255]), "has no black"),
+        (np.full((8, 8, 3), (68, 1, 84), np.uint8), "has no black"),
+        (np.dstack([MASK * 255] * 3 + [MASK * 0]), "wholly transparent"),
+    ):
+        with pytest.raises(InputError, match=cause):
+            read_labels(saved(tmp_path / "a.png", Image.fromarray(pixels)), SCHEME)
+    with pytest.raises(InputError, match="no value over 255"):
+        read_labels(in_16_bits(tmp_path / "a.png", np.dstack([MASK] * 3), 255), SCHEME)
+    assert read_labels(saved(tmp_path / "a.png", Image.new("L", (8, 8), 255)), SCHEME).array.all()
 
 
 def test_what_is_no_mask_or_frame_is_refused_by_name(tmp_path, data):
@@ -74,6 +129,7 @@ def test_what_is_no_mask_or_frame_is_refused_by_name(tmp_path, data):
         (lambda: read_labels(saved(tmp_path / "3.png", Image.fromarray(MASK + MASK[::-1] * 2)), SCHEME), "shades"),
         (lambda: read_labels(turned, SCHEME, on=source), r"turned.png: .*86×96 pixels\), but has 96×86"),
         (lambda: read_scan(tmp_path / "cut.png", True), "cut.png: cannot be read"),
+        (lambda: read_scan(Image.open(tmp_path / "cut.png"), True), "cut.png: cannot be read"),
         (lambda: read_scan(frame), "needs the capsule_endoscopy bundle"),
         (lambda: read_scan(data / "case_00000" / "imaging.nii.gz", True), "must be a frame"),
     ):

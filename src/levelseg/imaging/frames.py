@@ -8,6 +8,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
 from levelseg.errors import InputError
+from levelseg.imaging.frame_masks import as_mask
 from levelseg.imaging.grid import Grid
 from levelseg.imaging.source import Source
 
@@ -16,8 +17,8 @@ FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP")
 MAX_PIXELS = 2**25
 # Added to a frame's name, this stands for its empty mask. There is no such file.
 NORMAL = ".normal"
-# A mask has greys only along its outlines.
-MAX_GREY_SHARE = 0.25
+# A 16-bit frame that stays below this, of 255, may be a camera's 10, 12 or 14 bits.
+LEAST_PEAK = 65
 
 
 class FrameGrid(Grid):
@@ -46,21 +47,40 @@ class Frame(Source):
     mask_suffix = ".png"
 
     def __init__(self, image: Image.Image, path: Path) -> None:
-        self.image, self.path, self.grid = image, path, FrameGrid(image.size[::-1])
+        # Pillow keeps only the upper byte of a 16-bit colour, and forgets that once it has loaded the pixels.
+        self._was_cut = (
+            image.format in ("PNG", "TIFF") and image.mode[0] != "I" and ";16" in str(vars(image).get("tile"))
+        )
+        self.image, self.path = ImageOps.exif_transpose(image), path
+        self.grid = FrameGrid(self.image.size[::-1])
 
     def read(self) -> np.ndarray:
-        return np.array(_eight_bits(self.image).convert("RGB"))
+        image, was_cut = self._in_eight_bits()
+        pixels = np.array(image.convert("RGB"))
+        if was_cut and pixels.max() < LEAST_PEAK:
+            raise self._unknown_white(pixels.max())
+        return pixels
 
     def read_mask(self) -> np.ndarray:
-        """0 or 1. Black and one other value are taken as they are; anything else is split at mid-grey."""
-        values = _brightness(self.image)
-        counts = np.bincount(values.ravel(), minlength=256)
-        if np.count_nonzero(counts[1:]) <= 1:
-            return (values > 0).astype(np.uint8)
-        if not counts[128:].any() or counts[32:224].sum() > MAX_GREY_SHARE * values.size:
-            shown = f"{np.count_nonzero(counts)} shades from {values.min()} to {values.max()}"
-            raise InputError(self.path, f"must be a mask, black with white lesions, but has {shown}")
-        return (values >= 128).astype(np.uint8)
+        """0 or 1."""
+        if self._was_cut and not self.image.convert("RGB").getbbox():
+            raise self._unknown_white(0)
+        return as_mask(self._in_eight_bits()[0], self.path)
+
+    def _in_eight_bits(self) -> tuple[Image.Image, bool]:
+        """And whether these are the upper 8 of 16. Pillow would clip greys at 255."""
+        if self.image.mode[0] not in "IF":
+            return self.image, self._was_cut
+        values = np.asarray(self.image)
+        least, most = float(values.min()), float(values.max())
+        white = 1 if self.image.mode == "F" and most < 2 else 255 if most < 256 else 65535
+        if not (-white / 100 <= least and most <= 65535):
+            raise InputError(self.path, f"must hold values from 0 to 1, 255 or 65535, but has {least:g} to {most:g}")
+        return Image.fromarray(np.rint(values * (255 / white)).clip(0, 255).astype(np.uint8)), white == 65535
+
+    def _unknown_white(self, peak: int) -> InputError:
+        cause = f"has 16 bits but no value over {256 * int(peak) + 255}, so its white is unknown"
+        return InputError(self.path, f"{cause}; save it with 8 bits")
 
 
 class NormalMask(Frame):
@@ -88,7 +108,7 @@ def open_frame(path: Path) -> Frame:
             raise InputError(file, f"must have at most {MAX_PIXELS:,} pixels, but has {image.width}×{image.height}")
         if image.format != "MPO" and getattr(image, "n_frames", 1) > 1:  # A camera's JPEG may hold a preview too.
             raise InputError(file, "must be one frame, but holds several; save each by itself")
-        return (Frame if file == path else NormalMask)(ImageOps.exif_transpose(image), file)
+        return (Frame if file == path else NormalMask)(image, file)
 
 
 def is_turned(path: Path) -> bool:
@@ -100,24 +120,3 @@ def is_turned(path: Path) -> bool:
 def encode(mask: np.ndarray) -> bytes:
     Image.fromarray(mask * np.uint8(255)).save(stream := io.BytesIO(), "PNG", compress_level=1)
     return stream.getvalue()
-
-
-def _eight_bits(image: Image.Image) -> Image.Image:
-    """Pillow would clip 16 bits at 255."""
-    return Image.fromarray((np.asarray(image) >> 8).astype(np.uint8)) if image.mode.startswith("I") else image
-
-
-def _brightness(image: Image.Image) -> np.ndarray:
-    if image.mode.startswith("I") and np.asarray(image).max() <= 255:
-        return np.asarray(image).astype(np.uint8)
-    colours = np.asarray(_eight_bits(image).convert("RGBA"))
-    values, opacity = np.maximum(np.maximum(colours[..., 0], colours[..., 1]), colours[..., 2]), colours[..., 3]
-    if opacity.min() < opacity.max():  # It is painted on a transparent ground.
-        return painted if (painted := np.where(opacity > 0, values, 0).astype(np.uint8)).any() else opacity
-    if image.mode == "P" and np.asarray(image).max() <= 1 and not _is_black_and_white(colours):
-        return np.asarray(image)  # The palette only colours the values 0 and 1.
-    return values
-
-
-def _is_black_and_white(colours: np.ndarray) -> bool:
-    return bool(np.isin(colours[..., :3].sum(-1, np.int16), (0, 3 * 255)).all())

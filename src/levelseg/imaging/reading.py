@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from os import PathLike
+from os import PathLike, fsdecode
 from pathlib import Path
 
 import nibabel
@@ -55,7 +55,8 @@ def open_source(image: Readable) -> Source:
     if isinstance(image, nibabel.Nifti1Pair):
         return nifti.NiftiInMemory(image)
     if isinstance(image, Image.Image):
-        return Frame(image, Path("the image"))
+        with blaming(path := Path(fsdecode(getattr(image, "filename", "")) or "the image")):
+            return Frame(image, path)
     if not isinstance(image, str | PathLike):
         raise InputError(type(image).__name__, "has no geometry; give a path, or a nibabel image with its affine")
     path = Path(image)
