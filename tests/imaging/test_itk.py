@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import nibabel as nib
 import numpy as np
 import pytest
@@ -75,12 +77,22 @@ def slicer_segmentation(path, *names):
 
 
 @pytest.mark.parametrize(
-    ("names", "classes"), [(("Tumor", "kidney"), [0, 2, 1]), (("Segment_1", "Segment_2"), [0, 1, 2])]
+    ("names", "classes"),
+    [
+        (("Tumor", "kidney"), [0, 2, 1]),
+        (("Segment_1", "Segment_2"), [0, 1, 2]),
+        (("Mass", "Left kidney"), [0, 2, 1]),
+        (("kidney_left", "kidney_right", "empty cyst"), [0, 1, 1]),
+        (("tumour 1", "Tumor_2"), [0, 2, 2]),
+    ],
 )
 def test_slicers_segments_are_mapped_by_name(tmp_path, names, classes):
-    assert read_labels(slicer_segmentation(tmp_path / "a.seg.nrrd", *names), SCHEME).array[:3, 0, 0].tolist() == classes
+    file = slicer_segmentation(tmp_path / "a.seg.nrrd", *names)
+    assert read_labels(file, replace(SCHEME, lesions=["tumour"])).array[:3, 0, 0].tolist() == classes
 
 
-def test_segments_that_could_mean_either_are_refused(tmp_path):
-    with pytest.raises(InputError, match="'organ' is none of them"):
-        read_labels(slicer_segmentation(tmp_path / "a.seg.nrrd", "tumour", "organ"), SCHEME)
+@pytest.mark.parametrize("names", [("tumour", "Segment_2"), ("Kidney", "Cyst"), ("Segment_1", "Kidney cyst")])
+def test_a_segment_that_may_be_something_else_is_refused_until_it_is_mapped(tmp_path, names):
+    with pytest.raises(InputError, match=f"has a segment '{names[1]}'"):
+        read_labels(file := slicer_segmentation(tmp_path / "a.seg.nrrd", *names), SCHEME)
+    assert read_labels(file, replace(SCHEME, label_map={2: 1})).array[2, 0, 0] == 1

@@ -1,5 +1,7 @@
 """From the values in a label file to a bundle's classes."""
 
+import re
+
 import numpy as np
 
 from levelseg.errors import InputError
@@ -7,12 +9,17 @@ from levelseg.imaging.grid import bounding_box
 from levelseg.imaging.source import Source
 from levelseg.labels import LabelScheme
 
+# Each is matched with a `plain_name`.
+MERELY_NUMBERED = re.compile(r"(segment|label)?[\W_\d]*")
+SIDE_OR_NUMBER = re.compile(r"^(left|right)_|_(left|right|\d+)$")
+LESION_WORDS = ("lesion", "mass", "neoplasm", "tumor")
+
 
 def to_classes(source: Source, array: np.ndarray, scheme: LabelScheme) -> np.ndarray:
     """Round, map and check the values, and give them as uint8. May change `array` in place."""
     if array.dtype.kind == "f":
         np.rint(array, out=array)
-    named = _by_segment_name(source, scheme)
+    named = _by_segment_name(source, array, scheme)
     if not (named or scheme.label_map) and array.min() >= 0 and array.max() < len(scheme.labels):
         return array.astype(np.uint8, copy=False)
     class_of = scheme.class_of | named
@@ -26,16 +33,23 @@ def to_classes(source: Source, array: np.ndarray, scheme: LabelScheme) -> np.nda
     return classes
 
 
-def _by_segment_name(source: Source, scheme: LabelScheme) -> dict[int, int]:
+def _by_segment_name(source: Source, array: np.ndarray, scheme: LabelScheme) -> dict[int, int]:
     """Slicer numbers segments in the order in which they were made, so a known name outranks its value."""
-    values = {plain_name(name): value for name, value in scheme.labels.items()}
     segments = source.segment_names
-    named = {stored: values[plain_name(name)] for stored, name in segments.items() if plain_name(name) in values}
-    unnamed = [stored for stored in segments if stored not in named and stored not in scheme.label_map]
-    if unnamed and any(stored != value for stored, value in named.items()):
-        rule = f"numbers its segments in another order than the labels ({', '.join(scheme.names[1:])})"
-        raise InputError(source.path, f"{rule}, and {segments[unnamed[0]]!r} is none of them; rename that segment")
+    named = {stored: value for stored, name in segments.items() if (value := _class_named(name, scheme)) is not None}
+    is_in_order = all(stored == value for stored, value in named.items())
+    for stored in sorted(segments.keys() - named.keys() - scheme.label_map.keys()):
+        if not (is_in_order and MERELY_NUMBERED.fullmatch(plain_name(segments[stored]))) and (array == stored).any():
+            cause = f"has a segment {segments[stored]!r}, but the labels are {', '.join(scheme.names[1:])}"
+            raise InputError(source.path, f"{cause}; rename that segment, or give its value {stored} in label_map")
     return named
+
+
+def _class_named(name: str, scheme: LabelScheme) -> int | None:
+    values = {plain_name(label): value for label, value in scheme.labels.items()}
+    if len(scheme.lesion_names) == 1:
+        values = dict.fromkeys(LESION_WORDS, scheme.labels[scheme.lesion_names[0]]) | values
+    return values.get(plain_name(name), values.get(SIDE_OR_NUMBER.sub("", plain_name(name))))
 
 
 def plain_name(name: str) -> str:
