@@ -1,15 +1,17 @@
 """The tables that levelseg writes, and reads back."""
 
 import csv
+import re
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from levelseg.errors import UsageError
+from levelseg.errors import InputError, UsageError
 from levelseg.files import atomic
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
+ESCAPED_BYTE = re.compile(r"\\u(dc[89a-f][0-9a-f])")
 
 
 def write_csv(path: Path, rows: Iterable[Mapping[str, Any]], first_columns: Sequence[str] = ()) -> None:
@@ -28,9 +30,12 @@ def stream_csv(path: Path, rows: Iterable[Mapping[str, Any]], columns: Sequence[
 
 def read_csv(path: Path) -> list[dict[str, str]]:
     """Read a table that `write_csv` wrote."""
-    with path.open(newline="", encoding="utf-8-sig") as stream:
-        rows = csv.DictReader(stream, restval="", restkey="extra")
-        return [{column.removeprefix("'"): str(cell).removeprefix("'") for column, cell in row.items()} for row in rows]
+    try:
+        with path.open(newline="", encoding="utf-8-sig") as stream:
+            rows = csv.DictReader(stream, restval="", restkey="extra")
+            return [{_text(column): _text(str(cell)) for column, cell in row.items()} for row in rows]
+    except UnicodeDecodeError as error:
+        raise InputError(path, "is not UTF-8 text; save it as CSV UTF-8") from error
 
 
 def read_own_csv(path: Path, first_columns: Sequence[str]) -> list[dict[str, str]]:
@@ -46,6 +51,20 @@ def require_own_csv(path: Path, first_columns: Sequence[str], whole: bool = Fals
             header, ours = stream.readline().removeprefix(BOM_UTF8).rstrip(), ",".join(first_columns).encode()
         if not header.startswith(ours) or (whole and header != ours):
             raise UsageError(f"{path}: is not as levelseg wrote it, and would be replaced; move it away")
+
+
+def require_own_columns(path: Path, columns: str) -> None:
+    """For a table that is written anew, and whose columns vary but all match the pattern `columns`."""
+    if path.exists():
+        with path.open(newline="", encoding="utf-8-sig", errors="replace") as stream:
+            header = next(csv.reader(stream), [])
+        if other := [column for column in header if not re.fullmatch(columns, _text(column))]:
+            raise UsageError(f"{path}: has a column {other[0]!r}, which would be lost; move it away")
+
+
+def _text(cell: str) -> str:
+    """The bytes of a file name that is not UTF-8 were written as escapes."""
+    return ESCAPED_BYTE.sub(lambda found: chr(int(found[1], 16)), cell.removeprefix("'"))
 
 
 def _cell(value: Any) -> Any:

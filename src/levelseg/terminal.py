@@ -13,7 +13,7 @@ SECONDS_BETWEEN_LINES = 30
 
 def say(message: str) -> None:
     """Print a line without breaking a bar."""
-    tqdm.write(message)
+    tqdm.write(message.encode(errors="backslashreplace").decode())  # A file name need not be UTF-8.
     sys.stdout.flush()
 
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from monai.metrics import compute_dice
 
-from levelseg.csv_files import read_csv
+from levelseg.csv_files import read_csv, write_csv
 from levelseg.evaluation.dice import dice
 from levelseg.files import read_json
 from tests.helpers import REAL_CT, levelseg, needs_real_ct, only_error, write
@@ -100,3 +100,19 @@ def test_other_peoples_results_and_a_runs_own_are_not_replaced(run, data, tmp_pa
     (tmp_path / "summary.json").write_text("{}")
     assert [levelseg("evaluate", data, data, out) for out in (tmp_path, run / "validation")] == [2, 2]
     assert (tmp_path / "summary.json").read_text() == "{}"
+
+
+@pytest.mark.parametrize(("command", "name"), [("evaluate", "cases.csv"), ("check", "check.csv")])
+def test_a_table_is_written_anew_unless_it_holds_notes(data, tmp_path, capsys, command, name):
+    words = [command, data, data if command == "evaluate" else "--output", tmp_path]
+    assert [levelseg(*words), levelseg(*words)] == [0, 0]
+    write_csv(tmp_path / name, noted := [row | {"note": "fine"} for row in read_csv(tmp_path / name)])
+    assert levelseg(*words) == 2
+    assert "has a column 'note'" in only_error(capsys) and read_csv(tmp_path / name) == noted
+
+
+def test_cases_have_the_names_that_their_list_gives(data, tmp_path):
+    files = ",".join(str(data / "case_00000" / f"{name}.nii.gz") for name in ("imaging", "segmentation"))
+    (tmp_path / "list.csv").write_text(f"case,image,label\nP17,{files}\n")
+    assert levelseg("evaluate", data / "case_00000", tmp_path / "list.csv", tmp_path / "out") == 0
+    assert [row["case"] for row in read_csv(tmp_path / "out" / "cases.csv")] == ["P17"]

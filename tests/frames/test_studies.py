@@ -2,6 +2,7 @@
 
 import shutil
 from types import SimpleNamespace
+from unittest import mock
 
 import av
 import numpy as np
@@ -11,9 +12,10 @@ from PIL import Image
 
 from levelseg import Segmenter
 from levelseg.csv_files import read_csv
+from levelseg.errors import InputError
 from levelseg.evaluation.frames import detection_scores
 from levelseg.files import read_json
-from levelseg.frames import FrameSegmenter
+from levelseg.frames import FrameInputs, FrameSegmenter
 from levelseg.frames.events import Timeline, find_events
 from levelseg.frames.threshold import SkipThreshold
 from levelseg.phantoms.frames import make_frame, save_frames
@@ -112,7 +114,7 @@ def test_a_folder_and_a_video_give_the_same_frames_in_order_and_the_same_events(
     assert [row["input"] for row in read_csv(out / "results.csv") if row["status"] == "failed"] == ["study.avi"]
 
 
-def write_video(path, first_time=0, has_sound=False):
+def write_video(path, first_time=0, has_sound=False, step=1):
     with av.open(path, "w") as video:
         sound = video.add_stream("aac", 8000, layout="mono") if has_sound else None
         stream = video.add_stream("libx264" if has_sound else "mpeg4", 25, width=64, height=64)
@@ -122,7 +124,7 @@ def write_video(path, first_time=0, has_sound=False):
             video.mux([*sound.encode(silence), *sound.encode()])
         for number in range(60):
             frame = av.VideoFrame.from_ndarray(make_frame(number, False, 64)[0])
-            frame.pts = first_time + number
+            frame.pts = first_time + number * step
             video.mux(stream.encode(frame))
         video.mux(stream.encode())
 
@@ -132,13 +134,54 @@ def test_a_trimmed_video_is_whole_and_a_cut_one_is_not(joint, tmp_path):
     write_video(folder / "trimmed.mp4", first_time=-10)
     write_video(whole := folder / "whole.mkv")
     write_video(folder / "sound.mp4", has_sound=True)
+    write_video(gaps := folder / "gaps.avi", step=2)
+    (folder / "cut.avi").write_bytes(gaps.read_bytes()[: gaps.stat().st_size * 3 // 4])
+    write_video(folder / "late.mts", first_time=50)
     (folder / "cut.mkv").write_bytes(whole.read_bytes()[: whole.stat().st_size // 2])
     assert levelseg("segment", joint, folder, tmp_path / "out") == 1
     rows = read_csv(tmp_path / "out" / "results.csv")
-    assert [row["input"] for row in rows if row["status"] == "failed"] == ["cut.mkv"]
-    lengths = [sum(row["study"] == name for row in rows) for name in ("trimmed.mp4", "whole.mkv", "sound.mp4")]
-    assert lengths == [50, 60, 60]
+    assert [row["input"] for row in rows if row["status"] == "failed"] == ["cut.avi", "cut.mkv"]
+    assert [row["time_s"] for row in rows if row["study"] == "late.mts"][:2] == ["0", "0.04"]
+    lengths = [
+        sum(row["study"] == name for row in rows) for name in ("trimmed.mp4", "whole.mkv", "sound.mp4", "gaps.avi")
+    ]
+    assert lengths == [50, 60, 60, 60]
     assert levelseg("segment", joint, whole, tmp_path / "other", "--size", 100) == 2
+
+
+@pytest.mark.skipif(not hasattr(av.VideoStream, "set_display_rotation"), reason="this PyAV cannot write it")
+@pytest.mark.parametrize("degrees", [0, 90, 180, 270])
+@pytest.mark.parametrize("flips", [{}, {"hflip": True}, {"vflip": True}])
+def test_a_video_is_read_as_it_is_shown(tmp_path, degrees, flips):
+    frame = study_frames()[9]
+    with av.open(tmp_path / "a.mov", "w") as video:
+        stream = video.add_stream("png", 2, width=80, height=96, pix_fmt="rgb24")
+        stream.set_display_rotation(degrees, **flips)
+        video.mux([*stream.encode(av.VideoFrame.from_ndarray(frame)), *stream.encode()])
+    ((only,),) = (list(study.inputs) for study in FrameInputs(tmp_path).studies())
+    expected = np.flip(np.rot90(frame, degrees // 90), [{"hflip": 1, "vflip": 0}[name] for name in flips])
+    np.testing.assert_array_equal(only.open().read(), expected)
+
+
+def test_a_pillow_images_own_file_is_not_overwritten_by_its_mask(joint, tmp_path):
+    Image.fromarray(study_frames()[9]).save(file := tmp_path / "a.png")
+    with Image.open(file) as image, pytest.raises(InputError, match="is the scan itself"):
+        Segmenter.load(joint)(image).save(file)
+
+
+def test_a_part_of_the_results_is_scored_but_not_after_a_stop_or_with_other_separators(joint, few, tmp_path, capsys):
+    out = tmp_path / "out"
+    assert levelseg("segment", joint, few, out) == 0
+    for name, words in {"all": (out, few), "part": (out / "lesion", few / "lesion")}.items():
+        assert levelseg("evaluate", *words, tmp_path / name) == 0
+    whole, part = (read_csv(tmp_path / name / "cases.csv") for name in ("all", "part"))
+    assert [row | {"case": f"lesion/{row['case']}"} for row in part] == whole[:10]
+    with mock.patch.object(FrameSegmenter, "segment", side_effect=KeyboardInterrupt):
+        assert levelseg("segment", joint, few, out, "--gated", "true") == 130
+    capsys.readouterr()
+    assert levelseg("evaluate", out, few, tmp_path / "all") == 1 and "unfinished" in only_error(capsys)
+    (out / "results.csv").write_text((out / "results.csv").read_text().replace(",", ";"))
+    assert levelseg("evaluate", out, few, tmp_path / "all") == 1 and "not as levelseg wrote" in only_error(capsys)
 
 
 @pytest.mark.parametrize(("logits", "expected"), [([3] * 10, -4), ([3] * 9 + [-5], -7), ([3] * 9, None)])

@@ -162,6 +162,48 @@ def test_a_column_of_the_users_notes_survives(segment, tmp_path):
     assert set(segment("--overlap", 0.1, column="reviewed").values()) == {"fine"}
 
 
+def test_a_renamed_scan_counts_once_and_one_that_was_moved_away_still_counts(segment, scans, tmp_path):
+    segment()
+    (scans / "a.nii.gz").rename(scans / "c.nii.gz")
+    (scans / "b.nii.gz").unlink()
+    assert segment() == {"b.nii.gz": "done", "c.nii.gz": "done"}
+    write_csv(table := tmp_path / "out" / "results.csv", [row | {"note": row["input"][0]} for row in read_csv(table)])
+    (scans / "c.nii.gz").rename(scans / "d.nii.gz")
+    assert segment() == {"b.nii.gz": "done", "c.nii.gz": "stale", "d.nii.gz": "done"}
+    assert [(bool(row["kidney_ml"]), row["note"]) for row in read_csv(table)] == [(True, "b"), (False, "c"), (True, "")]
+
+
+def test_two_copies_of_a_scan_keep_their_rows_in_two_shards(segment, scans):
+    shutil.copy(scans / "a.nii.gz", scans / "b.nii.gz")
+    segment("--shard", "0/2")
+    assert segment("--shard", "1/2") == {"a.nii.gz": "done", "b.nii.gz": "done"}
+
+
+def test_a_name_that_is_not_utf_8_has_one_row_and_a_table_that_is_not_is_refused(run, segment, scans, tmp_path, capsys):
+    (scans / "a.nii.gz").rename(scans / (name := os.fsdecode(b"M\xfcller.nii.gz")))
+    for status in ("done", "skipped"):
+        assert segment() == {name: status, "b.nii.gz": status}
+    table = tmp_path / "out" / "results.csv"
+    assert len(table.read_text("utf-8").splitlines()) == 3
+    table.write_bytes(table.read_bytes().replace(b"skipped", "größer".encode("cp1252")))
+    assert levelseg("segment", run, scans, tmp_path / "out") == 1
+    assert "results.csv: is not UTF-8" in only_error(capsys)
+
+
+def test_a_scan_that_cannot_be_read_by_its_name_fails_and_does_not_vanish(segment, scans):
+    (scans / "a.nii.gz").rename(scans / "a.nii (1).gz")
+    assert segment(status=1) == {"a.nii (1).gz": "failed", "b.nii.gz": "done"}
+
+
+def test_two_models_masks_are_scored_together_only_when_that_is_meant(run, short_run, data, tmp_path, capsys):
+    out = tmp_path / "out"
+    assert levelseg("segment", run, data, out) == 0
+    assert levelseg("segment", short_run, data, out, "--shard", "0/6") == 0
+    assert levelseg("evaluate", out, data, tmp_path / "scores") == 1
+    assert "come from different models" in only_error(capsys)
+    assert levelseg("evaluate", out, data, tmp_path / "scores", "--several_models") == 0
+
+
 def test_shards_share_a_folder_and_its_table(segment):
     assert segment("--shard", "1/3") == {"b.nii.gz": "done"}
     assert segment("--shard", "2/3") == {"b.nii.gz": "done"}

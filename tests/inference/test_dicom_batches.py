@@ -9,7 +9,7 @@ import SimpleITK
 
 import levelseg as package
 from levelseg import Segmenter
-from levelseg.csv_files import read_csv
+from levelseg.csv_files import read_csv, write_csv
 from levelseg.imaging import read_labels
 from tests.dicom.synthetic import write_series
 from tests.helpers import REAL_CT, SCHEME, levelseg, needs_real_ct, train, voxels
@@ -68,6 +68,22 @@ def test_each_volume_of_a_folder_is_segmented_apart_and_the_rest_is_listed(run, 
             zip([f"study/series_{n}" for n in range(1, 5)], [first_status] * 2 + ["failed", "ignored"], strict=True)
         )
     assert (tmp_path / "out" / "study" / "series_2_seg.dcm").exists()
+
+
+def test_rows_follow_a_folder_that_gains_and_loses_a_series_and_notes_stay(run, data, tmp_path):
+    def statuses():
+        assert levelseg("segment", run, tmp_path / "scans", tmp_path / "out") == 0
+        return {name: (row["status"], row.get("note")) for name, row in rows(tmp_path / "out").items()}
+
+    as_series(data / "case_00000", folder := tmp_path / "scans" / "p", SeriesNumber=1)
+    statuses()
+    write_csv(tmp_path / "out" / "results.csv", [rows(tmp_path / "out")["p"] | {"note": "fine"}])
+    added = as_series(data / "case_00001", tmp_path / "other", SeriesNumber=2)
+    added = [file.rename(folder / f"2_{file.name}") for file in added]
+    assert statuses() == {"p": ("stale", "fine"), "p/series_1": ("done", ""), "p/series_2": ("done", "")}
+    for file in added:
+        file.unlink()
+    assert statuses() == {"p": ("skipped", "fine")}
 
 
 def test_an_emptied_end_slice_does_not_shorten_the_scan(run, data, tmp_path):

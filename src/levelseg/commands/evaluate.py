@@ -14,6 +14,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--bundle", help="a bundle or run that gives the labels; by default, the run that made the masks"
     )
     parser.add_argument("--recipe", action="append", default=[], help="an overlay that changes them, such as kits23")
+    parser.add_argument("--several_models", action="store_true", help="the masks are meant to come from more than one")
 
 
 def run(arguments: Namespace) -> None:
@@ -21,4 +22,4 @@ def run(arguments: Namespace) -> None:
 
     named = arguments.bundle or arguments.recipe
     scheme = read_label_scheme(training_files(arguments.bundle or DEFAULT_BUNDLE, arguments.recipe)) if named else None
-    evaluate(arguments.predictions, arguments.truth, arguments.output, scheme)
+    evaluate(arguments.predictions, arguments.truth, arguments.output, scheme, arguments.several_models)

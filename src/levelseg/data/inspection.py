@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from levelseg.csv_files import write_csv
+from levelseg.csv_files import require_own_columns, write_csv
 from levelseg.data.cases import Case
 from levelseg.data.checks import examine
 from levelseg.data.split import Split
@@ -21,6 +21,8 @@ from levelseg.reports.table import format_table
 from levelseg.terminal import Progress, count, say
 from levelseg.threads import map_in_threads
 
+COLUMNS = "case|fold|group|size|spacing_mm|axes|problems|.+_(hu|ml|px)"
+
 
 @dataclass
 class Finding:
@@ -33,13 +35,15 @@ class Finding:
 
 def inspect_data(split: Split, scheme: LabelScheme, window_hu: Sequence[float], output_dir: Path) -> None:
     """Raises `Problems` last, once the table and the sheet are written."""
+    require_own_columns(output_dir / "check.csv", COLUMNS)
     subjects: list[Case | Path] = [*split.folds, *split.listing.unlabelled]
     if not subjects:
         raise Problems(split.listing.problems or [InputError(split.root, "holds no scan")])
     findings: dict[Case | Path, Finding] = {}
+    has_groups = any(case.group for case in split.folds)
 
     def thumbnails() -> Iterator[Thumbnail]:
-        results = map_in_threads(lambda subject: _inspect(subject, split, scheme, window_hu), subjects)
+        results = map_in_threads(lambda subject: _inspect(subject, split, scheme, window_hu, has_groups), subjects)
         for subject, (finding, thumbnail) in zip(subjects, results, strict=True):
             findings[subject] = finding
             progress.advance()
@@ -58,10 +62,11 @@ def inspect_data(split: Split, scheme: LabelScheme, window_hu: Sequence[float], 
 
 
 def _inspect(
-    subject: Case | Path, split: Split, scheme: LabelScheme, window_hu: Sequence[float]
+    subject: Case | Path, split: Split, scheme: LabelScheme, window_hu: Sequence[float], has_groups: bool
 ) -> tuple[Finding, Thumbnail | None]:
     if isinstance(subject, Case):
         row, found = {"case": subject.name, "fold": split.folds[subject]}, examine(subject.image, subject.label, scheme)
+        row |= {"group": subject.group or ""} if has_groups else {}
     else:
         name = subject.relative_to(split.root) if split.root in subject.parents else subject.name
         row, found = {"case": str(name), "fold": "no label"}, examine(subject, None, scheme)

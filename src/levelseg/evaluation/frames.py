@@ -8,6 +8,7 @@ import numpy as np
 from scipy import stats
 
 from levelseg.csv_files import read_csv
+from levelseg.errors import InputError
 from levelseg.evaluation.dice import iou_of, overlap
 from levelseg.files import read_json
 from levelseg.imaging.frames import normal_mask
@@ -47,13 +48,26 @@ def detection_scores(rows: Sequence[Mapping[str, Any]], label: str) -> dict[str,
     return {name: float(part / whole) if whole else None for name, (part, whole) in shares.items()}
 
 
-def segmented_scheme(folder: Path) -> LabelScheme | None:
-    """If `levelseg segment` wrote frames' results here."""
-    record = folder / ORIGIN_FILE
-    return LabelScheme(**read_json(record)["label_scheme"]) if record.is_file() else None
+def segmented_frames(path: Path) -> tuple[LabelScheme | None, dict[Path, dict[str, str]]]:
+    """What `levelseg segment` found in the frames whose masks lie at or under `path`, if it did any.
 
-
-def segmented_frames(folder: Path) -> dict[Path, dict[str, str]]:
-    """The rows of results.csv by their masks, of which a normal frame's is no file."""
-    rows = (row for row in read_csv(folder / "results.csv") if row["status"] != "failed")
-    return {folder / row["output"] if row["output"] else normal_mask(folder / row["input"]): row for row in rows}
+    These are the rows of results.csv by their masks, of which a normal frame's is no file.
+    """
+    place = path.resolve()
+    if (root := next((each for each in (place, *place.parents) if (each / ORIGIN_FILE).is_file()), None)) is None:
+        return None, {}
+    record, table = read_json(root / ORIGIN_FILE), root / "results.csv"
+    rows = read_csv(table) if table.exists() else []
+    if rows and not rows[0].keys() >= {"input", "output", "status", "probability", "training_case"}:
+        raise InputError(table, "is not as levelseg wrote it; move it away, and run levelseg segment again")
+    masks = {
+        root / row["output"] if row["output"] else normal_mask(root / row["input"]): row
+        for row in rows
+        if row["status"] != "failed"
+    }
+    within = {path / mask.relative_to(place): row for mask, row in masks.items() if mask.is_relative_to(place)}
+    if not within and root != place:
+        return None, {}
+    if record.get("unfinished") or not rows:
+        raise InputError(root, "holds an unfinished call of levelseg segment; run that again")
+    return LabelScheme(**record["label_scheme"]), within

@@ -22,7 +22,7 @@ def pair_masks(
     `segmented` are the predictions, if they are known without looking.
     """
     listed = list_for(truth)
-    labels = _listed_labels(listed) if listed else _labels(truth, frames)
+    labels, titles = _listed_labels(listed) if listed else (_labels(truth, frames), {})
     masks = align_names(_predictions(predictions, frames, list(segmented)), labels)
     if len(masks) == len(labels) == 1 and (_stands_alone(predictions, masks) or _stands_alone(truth, labels)):
         masks = dict(zip(labels, masks.values(), strict=True))
@@ -31,7 +31,8 @@ def pair_masks(
         raise InputError(predictions, f"has no mask for {cases}, such as {missing[0]}; it has {min(masks)}")
     if extra := sorted(set(masks) - set(labels)):
         say(f"Passing over {count(len(extra), 'mask')} with no label map in {listed or truth}, such as {extra[0]}")
-    return {name: (only(name, masks[name]), only(name, labels[name])) for name in sorted(labels)}
+    pairs = {titles.get(name, name): (only(name, masks[name]), only(name, labels[name])) for name in labels}
+    return dict(sorted(pairs.items()))
 
 
 def _predictions(path: Path, frames: bool, segmented: list[Path]) -> ByCase:
@@ -58,20 +59,21 @@ def _labels(path: Path, frames: bool) -> ByCase:
 def _masks(folder: Folder, path: Path) -> list[Path]:
     """The files that are named like label maps or, if none is, all images."""
     if not folder.images:
-        raise InputError(path, "holds no label map")
+        raise InputError(path, "holds no label map; if the masks are pictures, give --bundle capsule_endoscopy")
     return folder.labels or folder.images
 
 
-def _listed_labels(path: Path) -> ByCase:
-    """Under the names that `levelseg segment` gives the masks of the same list."""
+def _listed_labels(path: Path) -> tuple[ByCase, dict[str, str]]:
+    """Under the names that `levelseg segment` gives the masks of the same list, and what the list calls each."""
     cases = CaseList(path)
     listing = cases.pair()
     if listing.problems or not listing.cases:
         raise Problems(listing.problems or [InputError(path, "lists no label map")])
-    labels = defaultdict(list)
+    labels, titles = defaultdict(list), {}
     for case in listing.cases:
-        labels[without_channel(cases.mask_name(case.image))].append(case.label)
-    return labels
+        labels[name := without_channel(cases.mask_name(case.image))].append(case.label)
+        titles[name] = case.name
+    return labels, titles
 
 
 def _stands_alone(path: Path, cases: ByCase) -> bool:

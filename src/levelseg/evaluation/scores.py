@@ -19,6 +19,7 @@ from levelseg.terminal import count, say
 FORMAT = 1
 SWEPT = "swept_"
 AVERAGED = ("dice", "iou", "surface_dice", "hd95_mm", "mean_distance_mm", "volume_error_ml")
+COLUMNS = f"case|fold|probability|training_case|edited|({'|'.join(AVERAGED)}|true|predicted|correct|lesions|swept)_.+"
 # Whether the truth, and the prediction, hold any of a region.
 EMPTY = {"in_both": (False, False), "in_truth": (False, True), "in_prediction": (True, False)}
 

@@ -80,7 +80,8 @@ class FrameBatch:
         require_replaceable(self.folder / "report.html", "segment")
         if (self.folder / "results.csv").exists() and record.exists() and read_json(record)["input"] != origin:
             raise UsageError(f"{self.folder}: holds the results of another input; name another output folder")
-        write_json(record, {"format": 1, "input": origin, "label_scheme": asdict(self.segmenter.label_scheme)})
+        self._record = {"format": 1, "input": origin, "label_scheme": asdict(self.segmenter.label_scheme)}
+        write_json(record, self._record | {"unfinished": True})  # Till then, the tables are of other masks.
 
     def _do(self, study: Study, journal: Journal) -> None:
         broken: list[Row] = []
@@ -144,5 +145,6 @@ class FrameBatch:
         events, timelines = find_events(journal.rows(), self.event_gap_frames)
         stream_csv(self.folder / "results.csv", journal.rows(), COLUMNS)
         stream_csv(self.folder / "events.csv", (event.as_row() for event in events), EVENT_COLUMNS)
+        write_json(self.folder / ORIGIN_FILE, self._record)
         write_frames_page(page := self.folder / "report.html", events, timelines, failed)
         tell_totals(statuses, failed, [count(len(events), "event")], page)

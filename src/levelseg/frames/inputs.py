@@ -9,6 +9,9 @@ from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
 from typing import Any, cast
 
+import numpy as np
+from PIL import ImageOps
+
 from levelseg.data import names
 from levelseg.data.folders import walk_folders
 from levelseg.data.lists import CaseList, is_list
@@ -18,7 +21,7 @@ from levelseg.imaging import Source, frames, open_source
 from levelseg.imaging.reading import blaming, split_suffix
 from levelseg.terminal import count, say
 
-VIDEO_SUFFIXES = (".mp4", ".avi", ".mov", ".mkv", ".mpg", ".mpeg", ".m4v", ".webm", ".wmv")
+VIDEO_SUFFIXES = (".mp4", ".avi", ".mov", ".mkv", ".mpg", ".mpeg", ".m4v", ".webm", ".wmv", ".ts", ".mts", ".m2ts")
 SLACK_SECONDS = 0.5
 
 
@@ -71,6 +74,9 @@ class FrameInputs:
                 by_folder.setdefault(frame.parent, []).append(frame.name)
             yield from ((listed.root, folder, sorted(files, key=natural)) for folder, files in by_folder.items())
         elif not self.path.is_dir():
+            if not (_is_video(self.path.name) or split_suffix(self.path.name)[1] in frames.SUFFIXES):
+                kinds = ", ".join([*frames.SUFFIXES, *VIDEO_SUFFIXES])
+                raise InputError(self.path, f"must be a frame or a video, and end in one of {kinds}")
             yield self.path.parent, self.path.parent, [self.path.name]
         else:
             for folder, files in walk_folders(self.path):
@@ -119,14 +125,19 @@ def _video(file: Path, name: PurePosixPath) -> Iterator[Input]:
         av.open(stream, "r", options={"protocol_whitelist": "none"}) as container,
     ):
         video: Any = container.streams.video[0]
+        start_s, is_mirrored = max(0, container.start_time or 0) / 1e6, None
         for packet in container.demux():  # A trimmed file holds packets that give no frame, and sound may last longer.
             end_s = max(end_s, float(((packet.pts or 0) + (packet.duration or 0)) * (packet.time_base or 0)))
             if cast(Any, packet.stream).index != video.index:  # A last packet's own `stream_index` may be wrong.
                 continue
             packets += packet.size > 0
+            if container.format.name == "avi" and packet.dts is not None:  # It counts the frames that were dropped.
+                packets = max(packets, packet.dts + 1)
             for frame in video.decode(packet):
-                label, opener = f"{next(numbers):06}", partial(_shown, frame, file)
-                yield Input(f"{name}/{label}", f"{name}_seg/{label}_seg.png", stamp, opener, frame.time)
+                is_mirrored = _is_mirrored(frame) if is_mirrored is None else is_mirrored
+                label, opener = f"{next(numbers):06}", partial(_shown, frame, is_mirrored, file)
+                time_s = None if frame.time is None else round(frame.time - start_s, 6)
+                yield Input(f"{name}/{label}", f"{name}_seg/{label}_seg.png", stamp, opener, time_s)
         _require_whole(file, container, packets, end_s)
 
 
@@ -139,6 +150,12 @@ def _require_whole(file: Path, container: Any, packets: int, end_s: float) -> No
         raise InputError(file, f"ends after {end_s:.1f} of its {length_s:.1f} seconds; copy it again")
 
 
-def _shown(frame: Any, file: Path) -> Source:
-    image = frame.to_image()
+def _is_mirrored(frame: Any) -> bool:
+    matrix = frame.side_data.get("DISPLAYMATRIX")
+    return matrix is not None and bool(np.linalg.det(np.frombuffer(matrix, np.int32).reshape(3, 3)[:2, :2]) < 0)
+
+
+def _shown(frame: Any, is_mirrored: bool, file: Path) -> Source:
+    """`rotation` follows the rows alone, so what is left of a mirror is a flip from top to bottom."""
+    image = ImageOps.flip(frame.to_image()) if is_mirrored else frame.to_image()
     return frames.Frame(image.rotate(frame.rotation, expand=True) if frame.rotation else image, file)

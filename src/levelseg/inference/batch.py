@@ -45,7 +45,8 @@ class Batch:
         output_dir = require_path("output_dir", self._output_dir)
         model = digest([*self.segmenter.describe_weights(), self.settings])
         names, shard = self.scans.names, self.scans.shard
-        with self._locks(output_dir), Results(output_dir, self.segmenter.label_scheme.names) as results:
+        labels = self.segmenter.label_scheme.names
+        with self._locks(output_dir), Results(output_dir, labels, self.scans.inputs) as results:
             if shard.count == 1:  # Another shard's file may still be growing.
                 for folder in {
                     output_dir,

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Iterable, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,7 +11,7 @@ from filelock import FileLock
 from levelseg.csv_files import read_own_csv, write_csv
 from levelseg.errors import InputError, LevelsegError
 from levelseg.inference.overview import Overview
-from levelseg.receipts import FOLDER
+from levelseg.receipts import FOLDER, read_receipt
 from levelseg.terminal import count, say
 
 COLUMNS = ("input", "output", "status", "flags", "cause", "seconds")
@@ -21,10 +21,13 @@ SECONDS_BETWEEN_WRITES = 5
 
 
 class Results:
-    """Rows from earlier calls into the same folder stay, until their input is done again."""
+    """Rows from earlier calls into the same folder stay, until their scan is done again, under any name.
 
-    def __init__(self, output_dir: Path, labels: Sequence[str]) -> None:
-        self.path = output_dir / "results.csv"
+    `inputs` are those of all shards.
+    """
+
+    def __init__(self, output_dir: Path, labels: Sequence[str], inputs: Container[str]) -> None:
+        self.path, self._inputs = output_dir / "results.csv", inputs
         self._own = {*COLUMNS, *FINDINGS, *(f"{label}_{measure}" for label in labels for measure in MEASURES)}
         _read_own(self.path)
         self._overview, self._lock = Overview(output_dir), FileLock(output_dir / FOLDER / "results.lock")
@@ -38,7 +41,7 @@ class Results:
     def __exit__(self, *_: object) -> None:
         if self._rows:
             with self._lock:
-                self._write()
+                self._write(self._superseded())
                 self._overview.write(list(_read_own(self.path).values()))
 
     def replace(self, name: str, rows: list[dict[str, Any]]) -> list[str]:
@@ -71,13 +74,36 @@ class Results:
     def _is_outdated(self, name: str, row: dict[str, str]) -> bool:
         return name in self._names or (not row["output"] and name.rpartition("/")[0] in self._names)
 
-    def _write(self) -> None:
+    def _superseded(self) -> set[str]:
+        """The rows of scans that were renamed, or whose DICOM folder has gained or lost a series."""
+        known, stored = {row["input"] for row in self._rows}, _read_own(self.path)
+        others = self._origins(row for name, row in stored.items() if name not in known and not self._is_to_come(name))
+        done = {each for origin in self._origins(self._rows if others else ()).values() for each in origin}
+        return {
+            name
+            for name, (scan, place) in others.items()
+            if scan in done or (place in done and name.rpartition("/")[0] in self._names)
+        }
+
+    def _is_to_come(self, name: str) -> bool:
+        return any(each in self._inputs and each not in self._names for each in (name, name.rpartition("/")[0]))
+
+    def _origins(self, rows: Iterable[dict[str, Any]]) -> dict[str, tuple[str, str]]:
+        """The hashes of each mask's scan, and of its place."""
+        receipts = ((row["input"], read_receipt(self.path.parent / row["output"])) for row in rows if row["output"])
+        return {name: (receipt.scan, receipt.scan_path) for name, receipt in receipts if receipt}
+
+    def _write(self, superseded: Container[str] = ()) -> None:
         """Merges with the file as it is now, since other shards write to it too."""
         if self._rows:
             with self._lock:
                 stored = _read_own(self.path)
                 rows = [row | self._notes(stored.pop(row["input"], {})) for row in self._rows]
-                rows += [row for name, row in stored.items() if not self._is_outdated(name, row)]
+                for name, row in stored.items():
+                    if not (name in superseded or self._is_outdated(name, row)):
+                        rows.append(row)
+                    elif any((notes := self._notes(row)).values()):
+                        rows.append(dict.fromkeys(row, "") | {"input": name, "status": "stale"} | notes)
                 write_csv(self.path, sorted(rows, key=lambda row: row["input"]))
         self._next_write = time.monotonic() + SECONDS_BETWEEN_WRITES
 
