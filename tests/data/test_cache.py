@@ -1,7 +1,9 @@
 import shutil
+import sys
 
 import nibabel as nib
 import numpy as np
+import pytest
 
 from levelseg.config.workflow import build
 from levelseg.data import Folder
@@ -30,3 +32,24 @@ def test_foreground_samples_lie_in_their_classes(data, tmp_path):
     shutil.copytree(data / "case_00000", tmp_path / "data" / "a")
     case = prepare(tmp_path).load()
     assert [set(case["label"][0][tuple(samples.T)]) for samples in case["foreground"]] == [{1}, {2}]
+
+
+def test_editing_a_transform_of_ones_own_makes_a_new_entry(data, tmp_path, monkeypatch):
+    shutil.copytree(data / "case_00000", tmp_path / "data" / "a")
+    monkeypatch.syspath_prepend(tmp_path)
+    step = {"_target_": "Lambdad", "keys": "image", "func": {"_target_": "own_step.change", "_mode_": "callable"}}
+    images = []
+    for factor in ("1", "-1"):
+        (tmp_path / "own_step.py").write_text(f"def change(image):\n    return image * {factor}\n")
+        images.append(prepare(tmp_path, **{"+preprocessing#transforms": [step]}).load()["image"])
+        del sys.modules["own_step"]
+    np.testing.assert_array_equal(images[0], -images[1])
+
+
+@pytest.mark.parametrize("kept_bytes", [None, 0, 1000])
+def test_a_damaged_entry_is_made_again(data, tmp_path, kept_bytes):
+    shutil.copytree(data / "case_00000", tmp_path / "data" / "a")
+    whole = (file := prepare(tmp_path).folder / "image.npy").read_bytes()
+    file.unlink() if kept_bytes is None else file.write_bytes(whole[:kept_bytes])
+    prepare(tmp_path)
+    assert file.read_bytes() == whole

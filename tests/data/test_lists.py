@@ -113,6 +113,28 @@ def test_a_row_from_another_place_moves_no_old_case(tmp_path):
     assert folds("site1/p1", "site1/p2").items() < folds("site1/p1", "site1/p2", "site2/p1").items()
 
 
+@pytest.mark.parametrize("scan", ["imagesTr/kid_00{}_0000", "case_0000{}/imaging"])
+def test_data_that_is_moved_away_from_its_list_keeps_its_names_and_folds(tmp_path, scan):
+    def folds(*roots):
+        scans = [f"{root}/{scan.format(number)}" for root in roots for number in range(5)]
+        touch(tmp_path, "lists/a.csv", *(each + end for each in scans for end in (".nii", "_seg.nii")))
+        rows = (f"{tmp_path}/{each}.nii,{tmp_path}/{each}_seg.nii\n" for each in scans)
+        (tmp_path / "lists" / "a.csv").write_text("image,label\n" + "".join(rows))
+        return {case.name: fold for case, fold in Split(tmp_path / "lists" / "a.csv", 0, FoldsByName()).folds.items()}
+
+    assert folds("home") == folds("scratch/4711081") and len(folds("home", "other")) == 10
+    assert folds("home").items() < folds("home", "other").items()
+
+
+def test_a_json_list_loses_no_part_or_key_unnoticed(root, capsys):
+    parts = {
+        "train": [{"image": "ct/2.nii", "label": "gt/y.nii", "participant_id": "A", "age": 61}],
+        "val": [{"image": "ct/3.nii", "label": "gt/z.nii"}],
+    }
+    assert [(case.group, case.fold) for case in listed(root, json.dumps(parts), "list.json")] == [("a", 1), (None, 0)]
+    assert "passing over the columns age" in capsys.readouterr().out
+
+
 def test_a_listed_fold_outranks_a_published_one_and_no_row_or_column_vanishes(root, capsys):
     (case,) = listed(root, "case,image,label,fold,age\n#1,ct/2.nii,gt/y.nii,3,61\n")
     assert ShuffledFolds("#{}", cases=2, seed=0)(case) == 3

@@ -1,8 +1,13 @@
 """Preprocessed cases on disk, shared by runs."""
 
+import inspect
+import pydoc
+import re
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -10,15 +15,17 @@ import numpy as np
 from filelock import FileLock
 
 import levelseg
+from levelseg.config.references import walk
 from levelseg.data.cases import Case
-from levelseg.errors import require_path
+from levelseg.errors import InputError, require_path
 from levelseg.files import atomic, read_json, remove_partials, write_json
-from levelseg.hashes import digest
+from levelseg.hashes import digest, file_digest
 from levelseg.imaging import Source, open_source
 from levelseg.imaging.measures import Measure, measure_classes
 from levelseg.labels import LabelScheme
 
 FOREGROUND_SAMPLES = 4096
+DOTTED_NAME, LIBRARIES = re.compile(r"((\w+)(?:\.\w+)+)"), {"levelseg", "monai", "numpy", "torch"}
 
 
 @dataclass(frozen=True)
@@ -73,14 +80,23 @@ class Cache:
     def root(self) -> Path:
         return Path(self._cache_dir or default_cache_dir(require_path("output_dir", self._output_dir)))
 
+    @cached_property
+    def _users_code(self) -> list[str]:
+        """The hashes of the files that define what the settings name, but for levelseg's and its libraries'."""
+        texts = (value for _, value in walk(self.settings) if isinstance(value, str))
+        named = {name: package for text in texts for name, package in DOTTED_NAME.findall(text)}
+        own = (name for name in sorted(named) if named[name] in sys.modules.keys() - LIBRARIES)
+        files = (getattr(inspect.getmodule(pydoc.locate(name)), "__file__", None) for name in own)
+        return [file_digest(Path(file)) for file in files if file]
+
     def prepare(self, case: Case) -> PreparedCase:
         image, label = open_source(case.image), open_source(case.label)
         content = digest([image.content_digest(), label.content_digest()])
-        folder = self.root / digest([content, self.settings, levelseg.__version__])[:32]
-        if not (folder / "entry.json").exists():
+        folder = self.root / digest([content, self.settings, levelseg.__version__, *self._users_code])[:32]
+        if not _is_whole(folder):
             folder.mkdir(parents=True, exist_ok=True)
             with FileLock(folder / ".lock"):  # Folds and processes that start together do each case once.
-                if not (folder / "entry.json").exists():
+                if not _is_whole(folder):
                     remove_partials(folder)
                     self._write_entry(image, label, folder)
         return PreparedCase(case.name, folder, case=case, content=content, **read_json(folder / "entry.json"))
@@ -98,6 +114,16 @@ class Cache:
             "seconds": time.monotonic() - started,
         }
         write_json(folder / "entry.json", entry)  # Last, since it marks the entry as whole.
+
+
+def _is_whole(folder: Path) -> bool:
+    """A cluster may purge some of an entry's files, and a copy may be cut short."""
+    try:
+        read_json(folder / "entry.json")
+        StoredCase("", folder, []).load()
+    except (FileNotFoundError, InputError, ValueError, EOFError):
+        return False
+    return True
 
 
 def store_arrays(folder: Path, image: np.ndarray, label: np.ndarray) -> None:

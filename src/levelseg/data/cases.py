@@ -1,8 +1,9 @@
 """What a data set holds."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from levelseg.data.names import patient_in
 from levelseg.errors import InputError
 
 
@@ -24,3 +25,12 @@ class Listing:
     cases: list[Case] = field(default_factory=list)
     unlabelled: list[Path] = field(default_factory=list)
     problems: list[InputError] = field(default_factory=list)
+
+
+def by_patient(cases: list[Case]) -> list[Case]:
+    """Cases with no group or fold get the patient that their names give. A number above them all is no patient."""
+    patients = [patient_in(case.name) for case in cases]
+    if len(set(patients)) == 1 and (patients[0] or "").isdigit():
+        return cases
+    pairs = zip(cases, patients, strict=True)
+    return [replace(case, group=own) if own and not case.group and case.fold is None else case for case, own in pairs]

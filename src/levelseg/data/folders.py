@@ -9,7 +9,7 @@ from operator import methodcaller
 from pathlib import Path, PurePath
 
 from levelseg.data import names
-from levelseg.data.cases import Case, Listing
+from levelseg.data.cases import Case, Listing, by_patient
 from levelseg.errors import InputError, UsageError
 from levelseg.imaging.dicom_files import is_dicom
 from levelseg.imaging.frames import SUFFIXES as FRAME_SUFFIXES
@@ -64,6 +64,7 @@ class Folder:
                 listing.cases.append(Case(name, only(name, scans[name]), label))
             except InputError as problem:
                 listing.problems.append(problem)
+        listing.cases = by_patient(listing.cases)
         return listing
 
     def _prefer_saved_labels(self) -> None:
@@ -154,6 +155,8 @@ def _walk(root: Path, frames: bool) -> Iterator[Path]:
 def _is_whole_image(file: Path, frames: bool) -> bool:
     """A DICOM file is a slice of its folder, unless it is named as a mask."""
     suffix = split_suffix(file.name)[1]
+    if not frames and names.UNREADABLE_SCAN.search(file.name):
+        return True
     if frames or suffix != ".dcm":
         return suffix in (FRAME_SUFFIXES if frames else SUFFIXES)
     return names.is_label(Path(file.name))

@@ -16,10 +16,11 @@ COLUMNS = {
     "image": ("image", "images", "imaging", "scan"),
     "label": ("label", "labels", "segmentation", "mask"),
     "case": ("case",),
-    "group": ("group", "patient", "subject", "pid", "mrn"),
+    "group": ("group", "patient", "subject", "participant", "pid", "mrn"),
     "fold": ("fold",),
 }
 ROLES = {spelling: role for role, spellings in COLUMNS.items() for spelling in spellings}
+PARTS = {"train": "training", "val": "validation", "valid": "validation"}
 Row = dict[str, str]
 
 
@@ -43,11 +44,6 @@ def _csv_rows(path: Path) -> Iterator[tuple[str, Row]]:
         reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True)
         header = next(reader)
         roles = _roles(path, header)
-        if unused := [
-            column.strip() for column, role in zip(header, roles, strict=True) if column.strip() and not role
-        ]:
-            cure = "to keep patients together, name theirs group"
-            say_once(f"{path}: passing over the columns {', '.join(unused)}; {cure}")
         for cells in reader:
             place = f"line {start + reader.line_num}"
             if any(cell.strip() for cell in cells[len(header) :]):
@@ -76,6 +72,7 @@ def _json_rows(path: Path) -> Iterator[tuple[str, Row]]:
     """A list of objects, or MONAI's data list. Its `validation` cases become fold 0, and the others fold 1."""
     content = read_json(path)
     parts = content if isinstance(content, dict) else {"training": content}
+    parts = {PARTS[name]: parts[name] for name in PARTS if name in parts} | parts
     for fold, part in enumerate(("validation", "training")):
         entries = parts.get(part, [])
         if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
@@ -106,6 +103,9 @@ def _roles(path: Path, header: Iterable[str]) -> list[str | None]:
         wanted = (spelling for spelling in ROLES if ROLES[spelling] not in taken)
         if role is None and (hint := suggestion(_plain(column), wanted, 0.8)):
             raise InputError(path, f"has an unknown column {column!r}{hint}")
+    if unused := [column.strip() for column, role in roles if column.strip() and not role]:
+        cure = "to keep patients together, name theirs group"
+        say_once(f"{path}: passing over the columns {', '.join(unused)}; {cure}")
     return [role for _, role in roles]
 
 

@@ -2,12 +2,13 @@
 
 import os
 import re
+from collections.abc import Container, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from unicodedata import normalize
 
 from levelseg.data import names
-from levelseg.data.cases import Case, Listing
+from levelseg.data.cases import Case, Listing, by_patient
 from levelseg.data.folders import Folder, only, saved_labels
 from levelseg.data.list_formats import SUFFIXES, Row, read_rows
 from levelseg.errors import InputError
@@ -47,6 +48,22 @@ def find_cases(path: Path, frames: bool = False) -> Listing:
     return listing
 
 
+def without_test_set(root: Path, cases: Sequence[Case]) -> list[Case]:
+    """For training on a folder with no list. A label that an annotator saved is meant to be trained on."""
+    if not root.is_dir() or list_for(root):
+        return list(cases)
+    saved, kept = root.joinpath(*names.SAVED), list[Case]()
+    for case in cases:
+        if saved in case.label.parents or not any(
+            map(names.TEST_FOLDER.fullmatch, case.image.relative_to(root).parts[:-1])
+        ):
+            kept.append(case)
+    if kept and (tests := sorted({case.image for case in cases} - {case.image for case in kept})):
+        left = f"{count(len(tests), 'case')} of a test or validation set, such as {tests[0]}"
+        say_once(f"Leaving out {left}; to train on them, name them in a case list")
+    return kept or list(cases)
+
+
 def holds_scores(path: Path) -> bool:
     """Whether this is the other cases.csv, which `levelseg evaluate` writes."""
     return path.read_bytes().startswith(b"case,dice_")
@@ -72,28 +89,29 @@ class CaseList:
                 if (label := self._label(row)) is None:
                     listing.unlabelled.append(self._locate(row["image"]))
                     continue
-                case = self._case(place, row, label)
+                case = self._case(place, row, label, taken=places)
                 for key in (case.name, case.image):
                     if places.setdefault(key, place) != place:
                         raise InputError(self.path, f"{places[key]} and {place} both list {key}; remove or rename one")
                 listing.cases.append(case)
             except InputError as problem:
                 listing.problems.append(problem)
-        listing.cases = _sharing_folds(sorted(listing.cases, key=lambda case: case.name))
+        listing.cases = _sharing_folds(by_patient(sorted(listing.cases, key=lambda case: case.name)))
         return listing
 
     def mask_name(self, scan: Path) -> str:
         """The case that a mask stands for when `levelseg segment` has mirrored this list."""
         return names.case_name(scan.relative_to(self.root)) or self.root.name
 
-    def _own_name(self, scan: Path) -> str:
-        """Follows from the scan's path alone, so that another row cannot change its fold."""
+    def _own_name(self, scan: Path, taken: Container[object]) -> str:
+        """No later row changes it, and so its fold. Nor, where the scan has a name of its own, does moving the data."""
         folder = self._locate(".")
         if folder in scan.parents:
-            name = names.case_name(scan.relative_to(folder)) or folder.name
-        else:
-            name = "/".join(names.case_name(scan.relative_to(scan.anchor)).split("/")[-2:])
-        return names.without_channel(name)
+            return names.without_channel(names.case_name(scan.relative_to(folder)) or folder.name)
+        parts = names.without_channel(names.case_name(scan.relative_to(scan.anchor))).split("/")[-2:]
+        stands_alone = names.IDENTIFIER.search(parts[-1]) and parts[-1] not in taken
+        is_patients = not parts[0].isdigit() and names.patient_in(f"{parts[0]}/")  # A number may be a cluster's job.
+        return parts[-1] if stands_alone and not is_patients else "/".join(parts)
 
     def _label(self, row: Row) -> Path | None:
         """In a folder's own list, as in the folder, a label that an annotator saved comes first."""
@@ -105,14 +123,14 @@ class CaseList:
             return normal_mask(image)
         return self._locate(row["label"]) if "label" in row else None
 
-    def _case(self, place: str, row: Row, label: Path) -> Case:
+    def _case(self, place: str, row: Row, label: Path, taken: Container[object]) -> Case:
         image = self._locate(row["image"])
         for file in (image, stored_file(label)):
             if not file.exists():
                 raise InputError(
                     self.path, f"{place} lists {file}, which does not exist; paths count from the list's folder"
                 )
-        name = normalize("NFC", row.get("case", "")) or self._own_name(image)
+        name = normalize("NFC", row.get("case", "")) or self._own_name(image, taken)
         if (
             PurePosixPath(name).is_absolute()
             or ".." in PurePosixPath(name).parts
@@ -123,13 +141,8 @@ class CaseList:
         number = WHOLE_NUMBER.fullmatch(row.get("fold", ""))
         if "fold" in row and not number:
             raise InputError(self.path, f"{place} must give a fold as a whole number from 0, but has {row['fold']!r}")
-        return Case(
-            name,
-            image,
-            label,
-            normalize("NFC", row.get("group", "")).casefold() or None,
-            int(number[1]) if number else None,
-        )
+        group = normalize("NFC", row.get("group", "")).casefold() or None
+        return Case(name, image, label, group, int(number[1]) if number else None)
 
     def _locate(self, cell: str) -> Path:
         """macOS types an accent apart from its letter, and other systems as one character."""

@@ -24,9 +24,21 @@ FRAME_FOLDER, ANNOTATION_FOLDER = re.compile("frames?", re.IGNORECASE), re.compi
 ANNOTATION = re.compile(r"_a$|^ann(otation)?[-_ ]*(?=\(?\d+\)?$)", re.IGNORECASE)
 FRAME_NUMBER = re.compile(rf"^({IMAGE_WORD}|{LABEL_WORD}|frame)?[-_ ]*\(?(?P<number>\d+)\)?$", re.IGNORECASE)
 NORMAL_FOLDER = re.compile(r"(normal|negative|healthy|non?[-_ ]?(bleeding|lesion))s?", re.IGNORECASE)
+# Beside a training set, these hold what a model is to be tested on.
+TEST_FOLDER = re.compile(
+    r"images?(ts|va|val)|(test|testing|val|valid|validation|held[-_ ]?out)([-_ ]?set)?", re.IGNORECASE
+)
+# How a patient is named at the start of a folder's or a file's name, and by a whole folder. A number may be a date.
+PATIENT_START = r"sub-[^\W_]+|(?:patient|subject)[-_ ]?\d+"
+PATIENT_FOLDER = r"(?:case|pat|pt|p)[-_ ]?\d+|(?!(?:19|20)\d{6}/)\d{5,}(?!/(?:case|pat|sub))"
+PATIENT = re.compile(rf"(?:^|/)((?:{PATIENT_START})(?=[_/])|(?:{PATIENT_FOLDER})(?=/))", re.IGNORECASE)
+# A name that tells its case apart with no folder in front.
+IDENTIFIER = re.compile(r"[^\W\d_].*\d{3}|\d{5}")
 # Where MONAI Label keeps the labels that annotators save, and where we keep those that they replace.
 SAVED, HISTORY = ("labels", "final"), ("labels", "history")
 MAP_WORDS = re.compile(r"_seg_(probability_|distance_|uncertainty[_.])")
+# Copies such as `a.nii (1).gz`, and formats that we do not read. They are listed, so that each gets its message.
+UNREADABLE_SCAN = re.compile(r"\.nii[^.]+\.gz$|\.(hdr|mgh|mgz|mnc)$", re.IGNORECASE)
 # `levelseg check` may draw these within a folder of frames.
 CONTACT_SHEET = re.compile(r"contact_sheet(_\d+)?\.png")
 
@@ -45,6 +57,11 @@ def is_label(path: PurePath) -> bool:
 def is_normal(path: PurePath) -> bool:
     """Whether this is a frame, and a folder on its path says that it shows no lesion."""
     return split_suffix(path.name)[1] in frames.SUFFIXES and any(map(NORMAL_FOLDER.fullmatch, path.parent.parts))
+
+
+def patient_in(case: str) -> str | None:
+    """Where the name of a case says whose scan it is, and goes on to say which."""
+    return found[1].casefold() if (found := PATIENT.search(case)) else None
 
 
 def map_name(mask_stem: str, mask_suffix: str, kind: str, label: str) -> str:

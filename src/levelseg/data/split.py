@@ -7,7 +7,7 @@ from pathlib import Path
 from levelseg.data.cases import Case, Listing
 from levelseg.data.checks import leaks
 from levelseg.data.folds import FoldsByName
-from levelseg.data.lists import find_cases
+from levelseg.data.lists import find_cases, without_test_set
 from levelseg.errors import InputError, Problems, UsageError, require_path
 from levelseg.terminal import count, say
 
@@ -55,6 +55,7 @@ class Split:
     @cached_property
     def listing(self) -> Listing:
         listing = find_cases(self.root, self.frames)
+        listing.cases = without_test_set(self.root, listing.cases)
         if self.frames and (bare := listing.unlabelled):  # Leaving them out could leave out every normal frame.
             cure = "put normal frames in a folder named normal, or give normal as their label in a list"
             listing.problems.append(

@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from levelseg.data import Case, names
+from levelseg.data.lists import without_test_set
 from levelseg.errors import Problems
 from levelseg.files import write_bytes
 from levelseg.hashes import file_digest
@@ -18,7 +19,8 @@ def freeze_cases(studies: Studies) -> list[Case]:
         contents = studies.contents(fresh=True)
         if contents.problems:
             raise Problems(contents.problems)
-        cases = [_copied(case, copies) if saved in case.label.parents else case for case in contents.cases.values()]
+        cases = without_test_set(studies.root, list(contents.cases.values()))
+        cases = [_copied(case, copies) if saved in case.label.parents else case for case in cases]
     for stale in set(copies.glob("*")) - {case.label for case in cases}:
         stale.unlink()
     return cases
