@@ -59,6 +59,12 @@ def explain(error: BaseException) -> LevelsegError | None:
             return cause
         if isinstance(cause, OSError) and cause.strerror:
             return InputError(cause.filename, cause.strerror) if cause.filename else LevelsegError(cause.strerror)
+        if type(cause).__name__ == "OutOfMemoryError":  # torch is slow to import.
+            return LevelsegError(
+                "the GPU ran out of memory; lower --batch_size or --patch_size, or use another --device"
+            )
+        if str(cause).startswith("Expected more than 1 value per channel"):
+            return UsageError("a norm has only one value to work on; raise --batch_size, or the size of the input")
     if building := next((cause for cause in causes(error) if str(cause).startswith("Failed to instantiate")), None):
         return wrong_config(building)
     return None

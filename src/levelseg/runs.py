@@ -56,11 +56,6 @@ class Run:
         if not self.is_finished():
             raise InputError(self.root, "has not finished training; the command that began it goes on from there")
 
-    def length(self) -> dict[str, Any]:
-        """The config keys that make another run as long."""
-        schedule = self.record()["schedule"]
-        return {"time_budget": None, "max_steps": schedule["steps"], "val_interval": schedule["val_interval"]}
-
     def history(self) -> History:
         return [{name: float(cell) for name, cell in row.items() if cell} for row in read_csv(self.history_file)]
 

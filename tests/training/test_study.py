@@ -1,11 +1,18 @@
 import shutil
+from dataclasses import replace
 
 import pytest
+import torch
 
+from levelseg.config.bundles import read_config
 from levelseg.csv_files import read_csv
+from levelseg.evaluation.arms import open_arms
 from levelseg.runs import Run
-from levelseg.training import Trainer
-from tests.helpers import TINY, levelseg, only_error
+from levelseg.training import Trainer, budget
+from levelseg.training.budget import Deadline
+from levelseg.training.run_folder import RunFolder
+from levelseg.training.schedule import Schedule
+from tests.helpers import TINY, assert_same_training, levelseg, only_error
 
 PLAN = ["--losses", "baseline", "distance_edge", "--seeds", 1, 2, "--folds", 0, 1]
 
@@ -61,6 +68,36 @@ def test_each_terms_share_of_the_gradient_follows_its_ramp(done):
     assert sum(shares.values()) == pytest.approx(1, abs=1e-4) and min(shares.values()) > 0
     first = Run(done / "distance_edge" / "seed_1" / "fold_0").history()[0]
     assert first["train_share_edge"] == first["train_share_distance"] == 0
+
+
+def test_a_budget_gives_the_first_run_the_schedule_and_the_localiser_of_the_others(data, tmp_path, monkeypatch):
+    monkeypatch.setattr(Deadline, "revise", lambda _, schedule, steps_done: replace(schedule, steps=4))
+    monkeypatch.setattr(budget, "_time_steps", lambda step, batches, _: step(next(batches)) and 2.9)
+    (tmp_path / "same.yaml").write_text("losses#same: '@losses#baseline'")
+    plan = ["--seeds", 1, "--folds", 0, "--time_budget", "100s", "--max_steps", 6, "--localiser_steps", 400]
+    assert study(data, tmp_path / "a", "--recipe", tmp_path / "same.yaml", "--losses", "baseline", "same", *plan) == 0
+    runs = [Run(tmp_path / "a" / loss / "seed_1" / "fold_0") for loss in ("baseline", "same")]
+    assert_same_training(*(run.root for run in runs))
+    torch.testing.assert_close(*(torch.load(run.localiser) for run in runs), rtol=0, atol=0)
+    stored = read_config(runs[0].configs / "train.yaml")
+    assert (stored["localiser_steps"], stored["max_steps"], stored["cache_dir"]) == (5, 6, None)
+
+
+def test_a_later_call_may_add_a_loss_of_ones_own_and_a_seed(data, tmp_path):
+    plan = ["--folds", 0, "--max_steps", 1, "--losses", "baseline", "edge"]
+    assert study(data, tmp_path / "a", "--seeds", 1, *plan) == 0
+    own = "beta: 0.3\nlosses#own: {_target_: TverskyLoss, softmax: true, to_onehot_y: true, beta: '@beta'}"
+    (tmp_path / "own.yaml").write_text(own)
+    assert study(data, tmp_path / "a", "--recipe", tmp_path / "own.yaml", "--seeds", 1, 2, *plan, "own") == 0
+    assert {row["arm"] for row in read_csv(tmp_path / "a" / "comparison" / "differences.csv")} == {"edge", "own"}
+
+
+def test_folds_that_a_budget_gave_unequal_steps_are_one_arm(done, tmp_path):
+    folders = [shutil.copytree(done / loss / "seed_2", tmp_path / loss) for loss in ("baseline", "distance_edge")]
+    for steps, run in enumerate(map(RunFolder, folders[0].glob("fold_*")), start=2):
+        run.shorten(Schedule(steps, 3, 1))
+        run.update_record(asked={"time_budget": "9s", "max_steps": None})
+    assert [(arm.name, len(arm.runs)) for arm in open_arms(folders)] == [("baseline", 2), ("distance_edge", 2)]
 
 
 @pytest.mark.parametrize(

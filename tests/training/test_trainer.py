@@ -1,5 +1,7 @@
+import itertools
 import shutil
 from dataclasses import replace
+from unittest.mock import Mock
 
 import filelock
 import numpy as np
@@ -13,7 +15,7 @@ from levelseg.config.bundles import read_config
 from levelseg.csv_files import read_csv
 from levelseg.files import read_json
 from levelseg.runs import Run
-from levelseg.training import Step
+from levelseg.training import Step, Validator
 from levelseg.training.budget import Deadline
 from tests.helpers import assert_same_training, levelseg, only_error, train, voxels, weights
 
@@ -107,13 +109,35 @@ def test_a_budget_becomes_steps_that_repeat_the_run(data, tmp_path):
     assert (stored["time_budget"], stored["max_steps"]) == (None, Run(tmp_path / "timed").history()[-1]["step"])
     assert levelseg("train", tmp_path / "timed", data, tmp_path / "again") == 0
     assert_same_training(tmp_path / "timed", tmp_path / "again")
+    assert levelseg("train", tmp_path / "timed", data, tmp_path / "longer", "--max_epochs", 5) == 0
+    assert Run(tmp_path / "longer").history()[-1]["step"] == 15
 
 
-def test_a_late_run_ends_validated_and_stores_the_steps_that_it_took(data, tmp_path, monkeypatch):
+def test_a_full_gpu_costs_validation_nothing_and_ends_a_step_with_one_line(
+    short_run, data, tmp_path, monkeypatch, capsys
+):
+    measure, is_full = Validator._measure, itertools.cycle([True, False])
+
+    def cramped(*arguments):
+        if next(is_full):
+            raise torch.OutOfMemoryError
+        return measure(*arguments)
+
+    monkeypatch.setattr(Validator, "_measure", cramped)
+    assert train(data, tmp_path / "a", "--loss", "baseline") == 0
+    assert_same_training(tmp_path / "a", short_run)
+    monkeypatch.setattr(Step, "_descend", Mock(side_effect=torch.OutOfMemoryError))
+    assert train(data, tmp_path / "b") == 1
+    assert "lower --batch_size" in only_error(capsys)
+
+
+def test_a_late_run_ends_validated_and_stores_the_steps_that_it_took(short_run, data, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(Deadline, "revise", lambda _, schedule, steps_done: replace(schedule, steps=4))
     assert train(data, tmp_path / "late", "--time_budget", "30s", "--max_steps", 12, "--val_interval", 9) == 0
     assert [(row["step"], "val_loss" in row) for row in Run(tmp_path / "late").history()] == [(3, False), (4, True)]
     assert read_config(tmp_path / "late" / "configs" / "train.yaml")["max_steps"] == 4
+    assert levelseg("compare", short_run, tmp_path / "late", "--output", tmp_path / "out") == 0
+    assert "A run of late was cut short" in capsys.readouterr().out
 
 
 def test_init_starts_from_the_weights_and_inherits_the_cases(run, data, tmp_path, capsys):

@@ -5,10 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from levelseg.commands.segment import segment
-from levelseg.commands.train import train
+from levelseg.commands.train import builder
 from levelseg.config.bundles import DEFAULT_BUNDLE
 from levelseg.files import atomic_folder, require_vacant, write_text
-from levelseg.runs import Run
 from levelseg.terminal import say
 
 NOTICE = "All of this data is SYNTHETIC. Its scores show that the pipeline works, and say nothing about real patients."
@@ -74,19 +73,18 @@ def make_phantoms(root: Path, bundle: str) -> None:
 
 
 def _train_both(folder: Path, bundle: str, time_budget: str) -> dict[str, Path]:
-    runs = {loss: folder / "runs" / loss for loss in LOSSES}
+    from levelseg.training.run_folder import RunFolder
+
+    runs = {loss: RunFolder(folder / "runs" / loss) for loss in LOSSES}
+    build = builder(bundle, folder / "phantoms" / "training", ["small"], SETTINGS[bundle])
     length: dict[str, Any] = {"time_budget": time_budget, "max_steps": MAX_STEPS, "val_interval": 1}
-    for loss, run_dir in runs.items():
+    for loss, run in runs.items():
         say(f"\n== Training with {loss}")
-        if Run(run_dir).is_finished():
-            say(f"Already finished: {run_dir}")
+        if run.is_finished():
+            say(f"Already finished: {run.root}")
         else:
-            train(
-                bundle,
-                folder / "phantoms" / "training",
-                run_dir,
-                ["small"],
-                {"loss": loss, **length, **SETTINGS[bundle]},
-            )
-        length = Run(run_dir).length()
-    return runs
+            trainer = build(output_dir=run.root, loss=loss, **length)
+            trainer.sets_length = True
+            trainer.run()
+        length |= run.length()
+    return {loss: run.root for loss, run in runs.items()}

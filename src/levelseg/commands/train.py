@@ -6,7 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from levelseg.config.bundles import training_files
+from levelseg.config.references import with_length
 from levelseg.config.workflow import build
+from levelseg.runs import Run
 
 EPILOG = """\
 config keys, of which any in the bundle's train.yaml can be set as --KEY VALUE:
@@ -56,4 +58,6 @@ def train(bundle_name: str, data: Path, run_dir: Path, recipes: Sequence[str], o
 def builder(bundle_name: str, data: Path, recipes: Sequence[str], overrides: Mapping[str, Any]) -> Callable[..., Any]:
     """Its result takes further config keys, and gives a trainer."""
     files = training_files(bundle_name, recipes)
+    if Run(files[0].parents[1]).record_file.exists():  # Its own length must not cap the one that is asked for.
+        overrides = with_length({}, overrides)
     return lambda **keys: build(files, {"dataset_dir": data, **overrides, **keys}, "train#trainer")

@@ -40,3 +40,18 @@ def closure(config: Mapping[str, Any], keys: Iterable[str]) -> dict[str, Any]:
         needed |= pending
         pending = referred_to([config[key] for key in pending if key not in PATH_KEYS])
     return {key: value for key, value in config.items() if key in needed}
+
+
+def in_use(config: Mapping[str, Any]) -> dict[str, Any]:
+    """A training config less the losses that it does not choose, and the keys that only those need."""
+    losses, text = config.get("losses", {}), str(config)
+    if config.get("loss") in losses:
+        named = {config["loss"], *re.findall(r"losses(?:#|::)(\w+)", text)}
+        config = {**config, "losses": {name: loss for name, loss in losses.items() if name in named}}
+    return closure(config, ENTRY_KEYS)
+
+
+def with_length(config: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Of several limits the shortest would hold, so a new one clears the others."""
+    limits = dict.fromkeys(("max_epochs", "max_steps", "time_budget"))
+    return {**config, **(limits if limits.keys() & changes.keys() else {}), **changes}

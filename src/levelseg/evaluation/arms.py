@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from levelseg.config.bundles import read_config, read_label_scheme
-from levelseg.config.references import walk
+from levelseg.config.references import in_use, walk
 from levelseg.config.snapshot import without_places
 from levelseg.errors import InputError, UsageError
 from levelseg.evaluation.scores import Row, read_scores
@@ -30,7 +30,7 @@ class ScoredRun(Run):
     @cached_property
     def recipe(self) -> dict[str, Any]:
         """Every single value that the runs of an arm share."""
-        config = without_places(self.config) | {"init": bool(self.config.get("init"))}
+        config = without_places(in_use(self.config)) | {"init": bool(self.config.get("init"))}
         contents = sorted({case["content"] for part in read_json(self.split_file).values() for case in part})
         config["data"] = digest(contents)[:8]
         values = {key: value for key, value in walk(config) if not isinstance(value, dict | list)}
@@ -99,9 +99,8 @@ def open_arms(paths: Sequence[Path]) -> list[Arm]:
     runs = [run for path in paths for run in folders[path]]
     if len({run.root.resolve() for run in runs}) < max(2, len(runs)):
         raise UsageError("compare needs two or more different runs")
-    if all(run.record()["asked"] for run in runs):  # A time budget gives each run steps of its own.
-        for run in runs:
-            run.recipe.update(run.record()["asked"])
+    for run in _budgeted(runs):
+        run.recipe.update(run.record()["asked"])
     by_recipe: dict[str, list[ScoredRun]] = defaultdict(list)
     for run in runs:
         by_recipe[str(sorted(run.recipe.items()))].append(run)
@@ -118,6 +117,15 @@ def open_arms(paths: Sequence[Path]) -> list[Arm]:
     for arm in arms:
         _require_comparable(arm, arms[0])
     return arms
+
+
+def _budgeted(runs: Sequence[ScoredRun]) -> list[ScoredRun]:
+    """Those that a time budget gave steps of their own, unlike the one run whose steps a whole study takes."""
+    beside: dict[Path, list[ScoredRun]] = defaultdict(list)
+    for run in runs:
+        beside[run.root.resolve().parent].append(run)
+    timed = (each for each in (runs, *beside.values()) if len(each) > 1 and all(run.record()["asked"] for run in each))
+    return [run for each in timed for run in each]
 
 
 def _can_be_arms(groups: Sequence[Sequence[ScoredRun]]) -> bool:

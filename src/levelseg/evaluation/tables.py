@@ -102,6 +102,10 @@ def notes(arms: Sequence[Arm]) -> list[str]:
     for arm in arms:
         warnings = (caveat(read_json(run.validation / "summary.json")) for run in arm.runs)
         lines += [f"{arm.name}: {warning}" for warning in dict.fromkeys(warnings) if warning]
+    if late := [arm.name for arm in arms if any(run.record().get("was_late") for run in arm.runs)]:
+        lines.append(
+            f"A run of {', '.join(late)} was cut short to keep its time budget, so its learning rate fell faster."
+        )
     steps = {arm.name: sorted({int(run.history()[-1]["step"]) for run in arm.runs}) for arm in arms}
     if len(set(map(str, steps.values()))) > 1:
         listed = ", ".join(f"{name} {'/'.join(map(str, numbers))}" for name, numbers in steps.items())

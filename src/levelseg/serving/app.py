@@ -9,12 +9,13 @@ from typing import Any
 from monailabel.interfaces.app import MONAILabelApp
 
 import levelseg
+from levelseg.config.references import with_length
 from levelseg.errors import require_choice
 from levelseg.files import read_json
 from levelseg.imaging import open_source
 from levelseg.serving.datastore import Datastore, Sessions, consumed
 from levelseg.serving.ranking import STRATEGIES, Ranking
-from levelseg.serving.recipe import Recipe, with_length
+from levelseg.serving.recipe import Recipe
 from levelseg.serving.refusals import Refusal, require_only
 from levelseg.serving.retraining import Retraining
 from levelseg.serving.rounds import Rounds

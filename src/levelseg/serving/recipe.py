@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from levelseg.config.bundles import packaged_bundles, read_config, training_files
-from levelseg.config.references import PATH_KEYS, SEPARATOR, THIS_MACHINE
+from levelseg.config.references import PATH_KEYS, SEPARATOR, THIS_MACHINE, with_length
 from levelseg.config.workflow import open_config
 from levelseg.errors import UsageError
 from levelseg.hashes import file_digest
@@ -55,9 +55,3 @@ class Recipe:
     def overrides_for_segmenting(self, run: Run) -> dict[str, Any]:
         keys = read_config(run.inference_config)
         return {key: value for key, value in self.overrides.items() if SEPARATOR.split(key)[0] in keys}
-
-
-def with_length(config: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """Of several limits the shortest would hold, so a new one clears the others."""
-    limits = dict.fromkeys(("max_epochs", "max_steps", "time_budget"))
-    return {**config, **(limits if limits.keys() & changes.keys() else {}), **changes}

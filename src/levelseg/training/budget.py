@@ -5,6 +5,7 @@ import math
 import statistics
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from levelseg.data import PreparedCase
@@ -39,17 +40,35 @@ def measure_costs(
     cases: Sequence[PreparedCase],
     budget_seconds: float,
 ) -> Costs:
-    """Times real work and then undoes it, so that the run equals one that was given its steps outright."""
+    with _undone(step):
+        step_seconds = _time_steps(step, batches, budget_seconds)
+        validation_seconds = _time_validation(step, validate, cases)
+    return Costs(step_seconds, validation_seconds, validation_seconds + sum(case.seconds for case in cases))
+
+
+def time_steps(step: Step, batches: Iterator[Batch], budget_seconds: float) -> float:
+    """The seconds of one."""
+    with _undone(step):
+        return _time_steps(step, batches, budget_seconds)
+
+
+@contextmanager
+def _undone(step: Step) -> Iterator[None]:
+    """Real work is timed, yet the run must equal one that was given its steps outright."""
     state = copy.deepcopy(step.state_dict())
-    step_seconds = _time_steps(step, batches, min(CALIBRATION_SHARE * budget_seconds, MAX_CALIBRATION_SECONDS))
+    yield
+    step.load_state_dict(state)
+
+
+def _time_validation(
+    step: Step, validate: Callable[[Sequence[PreparedCase]], object], cases: Sequence[PreparedCase]
+) -> float:
     sizes = [math.prod(case.shape) for case in cases]
     typical = statistics.median_low(sizes)
     for _ in range(1 + (step.device.type == "cuda")):
         started = time.monotonic()
         validate([cases[sizes.index(typical)]])
-    validation_seconds = (time.monotonic() - started) * sum(sizes) / typical
-    step.load_state_dict(state)
-    return Costs(step_seconds, validation_seconds, validation_seconds + sum(case.seconds for case in cases))
+    return (time.monotonic() - started) * sum(sizes) / typical
 
 
 def fit_schedule(limits: Limits, batches_per_pass: int, costs: Costs, seconds_left: float) -> Schedule:
@@ -85,8 +104,9 @@ class Deadline:
         return replace(schedule, steps=steps)
 
 
-def _time_steps(step: Step, batches: Iterator[Batch], seconds: float) -> float:
+def _time_steps(step: Step, batches: Iterator[Batch], budget_seconds: float) -> float:
     """The first steps also start workers, choose kernels and compile, so they are left out."""
+    seconds = min(CALIBRATION_SHARE * budget_seconds, MAX_CALIBRATION_SECONDS)
     durations, started = [], time.monotonic()
     for batch in batches:
         if step.device.type == "cuda":  # cuDNN plans each shape when it first meets it.

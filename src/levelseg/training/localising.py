@@ -1,7 +1,6 @@
 """Fitting a run's localiser."""
 
 import statistics
-import time
 from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
@@ -17,6 +16,7 @@ from levelseg.inference.locating_inferer import Approval, LocatingInferer
 from levelseg.networks import Localiser, load_weights, save_weights
 from levelseg.networks.localiser import count_organs
 from levelseg.terminal import Progress
+from levelseg.training.budget import time_steps
 from levelseg.training.localiser_trial import Trial
 from levelseg.training.patches import Patches
 from levelseg.training.run_folder import RunFolder
@@ -60,22 +60,22 @@ class LocaliserTraining(Shortcut):
     def __init__(self, inferer: LocatingInferer, patches: Patches, step: Step, steps: int, transplant: Any) -> None:
         require_count("localiser_steps", steps, least=0)
         self.inferer, self.patches, self.step, self.steps = inferer, patches, step, steps
-        self.transplant = transplant
+        self.transplant, self._steps_asked = transplant, steps
         self._limits: Approval | None = None
         inferer.approval = None  # The bundle may be another run, with a localiser of its own.
 
     def fit(self, cases: Sequence[StoredCase], budget_seconds: float | None) -> Approval | None:
-        """It hurries through its schedule rather than eat a run's budget. Gives its limits, which are untested."""
+        """It takes fewer steps rather than eat a run's budget. Gives its limits, which are untested."""
         if not self.steps:
             return None
         pooled = [PooledCase(case, self.inferer.localiser) for case in cases[:: -(-len(cases) // MAX_CASES)]]
         self.patches.cases = pooled
-        schedule, started = Schedule(self.steps, self.steps, 1), time.monotonic()
-        steps_per_second = self.steps / (BUDGET_SHARE * budget_seconds) if budget_seconds else 0
+        if seconds := BUDGET_SHARE * (budget_seconds or 0):
+            step_seconds = time_steps(self.step, self.patches.batches(0, self.step.processes), seconds)
+            self.steps = max(1, min(self.steps, int(seconds / step_seconds)))
+        schedule = Schedule(self.steps, self.steps, 1)
         with Progress("Fitting the localiser", self.steps, "step") as progress:
-            for number, batch in enumerate(self.patches.batches(0, self.step.processes)):
-                if (done := max(number, int(steps_per_second * (time.monotonic() - started)))) >= self.steps:
-                    break
+            for done, batch in zip(range(self.steps), self.patches.batches(0, self.step.processes), strict=False):
                 self.step.set_progress(done, schedule)
                 self.step(batch)
                 progress.advance()
@@ -84,6 +84,9 @@ class LocaliserTraining(Shortcut):
             least_voxels, statistics.median_high(count_organs(case.label()) for case in pooled), fitted_windows=False
         )
         return self._limits
+
+    def fitted_keys(self) -> dict[str, int]:
+        return {"localiser_steps": self.steps} if self.steps < self._steps_asked else {}
 
     def store(self, run: RunFolder) -> None:
         """The run does not use it until `approve` has passed it."""

@@ -13,7 +13,7 @@ import yaml
 from levelseg.config import Snapshot
 from levelseg.config.bundles import read_config
 from levelseg.config.checks import as_meant
-from levelseg.config.references import walk
+from levelseg.config.references import in_use, walk
 from levelseg.config.snapshot import without_places
 from levelseg.data import PreparedCase
 from levelseg.errors import UsageError
@@ -50,11 +50,15 @@ class RunFolder(Run):
             remove_partials(self.root, self.configs, self.weights.parent)
             yield
 
-    def create(self, snapshot: Snapshot, scheme: LabelScheme, schedule: Schedule, cases: Cases, facts: dict) -> None:
-        """The stored train.yaml has steps in place of a time budget, so that it repeats the run on any machine."""
-        fitted = {}
+    def create(
+        self, snapshot: Snapshot, scheme: LabelScheme, schedule: Schedule, cases: Cases, facts: dict, fitted: dict
+    ) -> None:
+        """The stored train.yaml has steps in place of a time budget, so that it repeats the run on any machine.
+
+        `fitted` holds the other keys that the budget has decided.
+        """
         if snapshot.config["time_budget"] is not None:
-            fitted = {"time_budget": None, "max_steps": schedule.steps, "val_interval": schedule.val_interval}
+            fitted = {"time_budget": None, "max_steps": schedule.steps, "val_interval": schedule.val_interval} | fitted
         asked = {key: snapshot.config[key] for key in fitted}
         record = {"finished": False, "schedule": asdict(schedule), "asked": asked}
         self.write_bundle(snapshot, scheme, record | facts, fitted)
@@ -65,15 +69,15 @@ class RunFolder(Run):
         versions = {"python": platform.python_version()} | {name: metadata.version(name) for name in LIBRARIES}
         write_json(self.record_file, record | {"versions": versions})  # First, since it marks the folder as ours.
         self._copy_from(snapshot)
-        unplaced = {"bundle_root": None, "output_dir": None, "distributed": False}
+        unplaced = {"bundle_root": None, "output_dir": None, "cache_dir": None, "distributed": False}
         self._write_config("train", snapshot.config | (changed or {}) | unplaced)
         self._write_config("inference", snapshot.inference_config())
         write_json(self.configs / "metadata.json", _metadata(snapshot, scheme, versions))
 
     def require_same_recipe(self, snapshot: Snapshot) -> None:
         self.check_format()
-        stored = without_places(as_meant(read_config(self.configs / "train.yaml")))
-        called = without_places(snapshot.config)
+        stored = without_places(in_use(as_meant(read_config(self.configs / "train.yaml"))))
+        called = without_places(in_use(snapshot.config))
         if called["init"] not in (None, stored["init"]) and self._began_from(Run.open(called["init"])):
             stored["init"] = called["init"]
         if called != stored and called != (stored := stored | self.record()["asked"]):
@@ -92,7 +96,12 @@ class RunFolder(Run):
 
     def shorten(self, schedule: Schedule) -> None:
         self._write_config("train", read_config(self.configs / "train.yaml") | {"max_steps": schedule.steps})
-        self.update_record(schedule=asdict(schedule))
+        self.update_record(schedule=asdict(schedule), was_late=True)
+
+    def length(self) -> dict[str, Any]:
+        """The config keys that make another run as long as this one, which had a time budget."""
+        config = read_config(self.configs / "train.yaml")
+        return {key: config[key] for key in self.record()["asked"]}
 
     def update_record(self, **facts: Any) -> None:
         write_json(self.record_file, self.record() | facts)

@@ -17,6 +17,10 @@ class Shortcut:
         """Before the network is trained."""
         return None
 
+    def fitted_keys(self) -> dict[str, int]:
+        """The config's values that `fit` has changed to keep within the budget."""
+        return {}
+
     def store(self, run: RunFolder) -> None:
         """Once the run folder is made."""
 

@@ -8,6 +8,7 @@ from levelseg.evaluation.comparison import compare
 from levelseg.files import require_vacant
 from levelseg.runs import Run
 from levelseg.terminal import say
+from levelseg.training.run_folder import RunFolder
 from levelseg.training.series import by_the_leader, finish, shared_cache
 from levelseg.training.trainer import Trainer
 
@@ -31,8 +32,10 @@ def run_study(
         timed = next((file.parent for file in root.glob("*/seed_*/fold_*/run.json") if _was_timed(file)), None)
         timed = timed or next(iter(plans))
         seed, fold = (int(part.partition("_")[2]) for part in timed.parts[-2:])
-        finish(build(output_dir=timed, loss=timed.parts[-3], seed=seed, fold=fold, **shared), timed)
-        shared |= Run(timed).length()
+        trainer = build(output_dir=timed, loss=timed.parts[-3], seed=seed, fold=fold, **shared)
+        trainer.sets_length = True
+        finish(trainer, timed)
+        shared |= RunFolder(timed).length()
     for number, (folder, keys) in enumerate(plans.items(), start=1):
         if first.processes.leads:
             say(f"\n== Run {number} of {len(plans)}: {keys['loss']}, seed {keys['seed']}, fold {keys['fold']}")

@@ -36,6 +36,9 @@ from levelseg.training.validation import Validator
 class Trainer(Engine):
     """A MONAI engine that trains into a run folder, or resumes there. Nothing is read or written before `run`."""
 
+    # Whether other runs will take this one's steps. It is then not cut short if late, which would bend its schedule.
+    sets_length = False
+
     def __init__(
         self,
         output_dir: Path | str | None,
@@ -143,7 +146,9 @@ class Trainer(Engine):
         facts: dict[str, Any] = {"fold": self.split.fold, "device": str(self.step.device)}
         facts |= {"usual_range": usual and asdict(usual), "trained_on": trained_on}
         facts["init_weights"] = self.init and file_digest(Run(Path(self.init)).weights)
-        self.folder.create(self.snapshot, self.validator.label_scheme, schedule, self.cases, facts)
+        self.folder.create(
+            self.snapshot, self.validator.label_scheme, schedule, self.cases, facts, self.localising.fitted_keys()
+        )
         self.localising.store(self.folder)
         held_out = len(self.cases["validation"]) if self.split.holds_out else "none"
         place = f"{self.step.device}" + f" and {self.processes.count - 1} more" * (self.processes.count > 1)
@@ -172,7 +177,7 @@ class Trainer(Engine):
             costs = replace(costs, scoring_seconds=costs.scoring_seconds + costs.validation_seconds)
         spent = time.monotonic() - self._created
         schedule = fit_schedule(self.limits, batches_per_pass, costs, budget_seconds - spent)
-        self.deadline = Deadline(costs, budget_seconds - spent)
+        self.deadline = None if self.sets_length else Deadline(costs, budget_seconds - spent)
         if spent + costs.of(schedule) > budget_seconds:
             say(f"The budget is too short: one step and the scores need {format_duration(spent + costs.of(schedule))}")
         return schedule

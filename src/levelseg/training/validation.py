@@ -1,8 +1,10 @@
 """Validation during training, on the network's grid."""
 
+import copy
 import math
 import statistics
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 import torch
 from monai.inferers import Inferer
@@ -49,8 +51,13 @@ class Validator:
             torch.stack([torch.as_tensor(each[key]).as_subclass(Tensor) for each in data]).to(device)
             for key in ("image", "label")
         )
-        scores = self.inferer(image, network).to(device).contiguous()
-        terms = {name: term.item() for name, term in loss_terms(self.loss, scores, label.float(), image).items()}
+        scores = self.inferer(image, network)
+        with suppress(torch.OutOfMemoryError):  # A whole scan's loss needs several times the room of its scores.
+            return self._measure(self.loss, scores.to(device).contiguous(), label, image)
+        return self._measure(copy.deepcopy(self.loss).cpu(), scores.cpu().contiguous(), label.cpu(), image.cpu())
+
+    def _measure(self, loss: nn.Module, scores: Tensor, label: Tensor, image: Tensor) -> dict[str, float]:
+        terms = {name: term.item() for name, term in loss_terms(loss, scores, label.float(), image).items()}
         scores = self.to_classes(scores)
         probabilities, classes, truth = scores.softmax(1), scores.max(1).indices, label[:, 0]
         hard = self._dice_columns("val_dice", lambda value: classes == value, truth)
