@@ -34,14 +34,16 @@ def test_foreground_samples_lie_in_their_classes(data, tmp_path):
     assert [set(case["label"][0][tuple(samples.T)]) for samples in case["foreground"]] == [{1}, {2}]
 
 
-def test_editing_a_transform_of_ones_own_makes_a_new_entry(data, tmp_path, monkeypatch):
+@pytest.mark.parametrize("function", [{"_target_": "own_step.change", "_mode_": "callable"}, "$change"])
+def test_editing_a_transform_of_ones_own_makes_a_new_entry(data, tmp_path, monkeypatch, function):
     shutil.copytree(data / "case_00000", tmp_path / "data" / "a")
     monkeypatch.syspath_prepend(tmp_path)
-    step = {"_target_": "Lambdad", "keys": "image", "func": {"_target_": "own_step.change", "_mode_": "callable"}}
+    step = {"_target_": "Lambdad", "keys": "image", "func": function}
+    keys = {"+preprocessing#transforms": [step], "+imports": ["$from own_step import change"]}
     images = []
     for factor in ("1", "-1"):
         (tmp_path / "own_step.py").write_text(f"def change(image):\n    return image * {factor}\n")
-        images.append(prepare(tmp_path, **{"+preprocessing#transforms": [step]}).load()["image"])
+        images.append(prepare(tmp_path, **keys).load()["image"])
         del sys.modules["own_step"]
     np.testing.assert_array_equal(images[0], -images[1])
 

@@ -53,3 +53,8 @@ def test_a_run_folder_inside_the_data_is_not_data(tmp_path):
         tmp_path, "a.nii", "a_seg.nii", "runs/1/run.json", "runs/1/configs/train.yaml", "runs/1/validation/a_seg.nii.gz"
     )
     assert Folder(tmp_path).labels == [tmp_path / "a_seg.nii"]
+
+
+def test_an_unreadable_original_is_passed_over_once_it_is_converted(tmp_path):
+    touch(tmp_path, "a.hdr", "a.img", "a.nii.gz", "b.hdr", "b.img")
+    assert [scan.name for scan in Folder(tmp_path).scans] == ["a.nii.gz", "b.hdr"]

@@ -54,7 +54,7 @@ def test_one_case_trains_only_with_fold_all(tmp_path):
     ids=["nnU-Net", "folders"],
 )
 def test_a_test_set_beside_the_training_set_is_left_out(tmp_path, capsys, image, label):
-    parts = ("Tr", "Ts", "Va") if image.startswith("images") else ("train", "test", "val")
+    parts = ("Tr", "Ts", "Va") if image.startswith("images") else ("train", "TestDataset", "holdout")
     touch(tmp_path, *(each.format(part, f"a{number}") for number, part in enumerate(parts) for each in (image, label)))
     assert [case.image for case in Split(tmp_path, "all", FoldsByName()).training] == [
         tmp_path / image.format(parts[0], "a0")
@@ -64,18 +64,29 @@ def test_a_test_set_beside_the_training_set_is_left_out(tmp_path, capsys, image,
     assert len(Split(tmp_path, "all", FoldsByName()).training) == 1
 
 
+@pytest.mark.parametrize("listed", [False, True])
 @pytest.mark.parametrize(
-    "name", ["p0{}/201{}", "sub-0{}/ses-{}/ct", "sub-0{}_ses-{}", "Patient {}_{}", "1234{}/{}", "a/case_{}/{}"]
+    "name",
+    [
+        *("p0{0}/201{1}", "sub-0{0}/ses-{1}/ct", "sub-0{0}_ses-{1}", "Patient {0}_{1}", "patient0{0}-v{1}"),
+        *("1234{0}/1234{0}_2019031{1}", "1234{0}/series_30{1}", "a/case_{0}/{1}", "patient_{0}/201{1}/venous_1"),
+    ],
 )
-def test_the_scans_of_a_patient_who_is_named_in_their_paths_share_a_fold(tmp_path, name):
-    touch(tmp_path, *(name.format(p, scan) + end for p in range(5) for scan in (1, 2) for end in (".nii", "_seg.nii")))
-    folds = list(Split(tmp_path, 0, FoldsByName()).folds.values())
+def test_the_scans_of_a_patient_who_is_named_in_their_paths_share_a_fold(tmp_path, name, listed):
+    scans = [f"data/{name.format(patient, scan)}" for patient in range(5) for scan in (1, 2)]
+    touch(tmp_path, "lists/a.csv", *(scan + end for scan in scans for end in (".nii", "_seg.nii")))
+    rows = (f"{number},../{scan}.nii,../{scan}_seg.nii\n" for number, scan in enumerate(scans))
+    (tmp_path / "lists/a.csv").write_text("case,image,label\n" + "".join(rows))
+    folds = list(Split(tmp_path / ("lists/a.csv" if listed else "data"), 0, FoldsByName()).folds.values())
     assert folds[::2] == folds[1::2] and sorted(folds[::2]) == list(range(5))
 
 
-@pytest.mark.parametrize(
-    "names", [["4711081/a", "4711081/b"], ["20240101/a", "20240102/b"], ["12345/case_1", "23456/case_2"]]
-)
-def test_a_date_or_a_folder_of_many_patients_is_no_patient(tmp_path, names):
-    touch(tmp_path, *(name + end for name in names for end in (".nii", "_seg.nii")))
-    assert [case.group for case in Split(tmp_path, 0, FoldsByName()).folds] == [None, None]
+def test_a_patients_first_scan_may_have_no_ending(tmp_path):
+    touch(tmp_path, *(name + end for name in ("Patient_1", "Patient_1_late") for end in (".nii", "_seg.nii")))
+    assert {case.group for case in Split(tmp_path, 0, FoldsByName()).folds} == {"patient_1"}
+
+
+@pytest.mark.parametrize("name", ["4711081/a", "20240101/a", "240115/kid_001", "12345/case_1", "pt1/case_00000"])
+def test_a_date_or_a_folder_of_many_patients_is_no_patient(tmp_path, name):
+    touch(tmp_path, f"{name}.nii", f"{name}_seg.nii")
+    assert [case.group for case in Split(tmp_path, 0, FoldsByName()).folds] == [None]

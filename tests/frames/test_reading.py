@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 import pytest
 from PIL import Image
+from scipy import ndimage
 
 from levelseg.csv_files import read_csv
 from levelseg.data import Split
@@ -104,10 +105,23 @@ def test_a_lossy_mask_keeps_its_area_in_any_colour(tmp_path, colour, quality):
     assert (read_labels(file, SCHEME).array != mask).sum() < 0.05 * mask.sum()
 
 
+@pytest.mark.parametrize("peak", [0.6, 0.8, 1])
+def test_probabilities_are_split_at_a_half_whatever_their_peak(tmp_path, peak):
+    values = (ndimage.gaussian_filter(MASK * 255.0, 1.5) * peak).astype(np.uint8)
+    mask = read_labels(saved(tmp_path / "a.png", Image.fromarray(values)), SCHEME).array
+    assert mask.any() and np.array_equal(mask, values >= 128)
+
+
+def test_the_frames_of_a_test_set_need_no_masks(tmp_path):
+    touch(tmp_path, "train/images/a.png", "train/masks/a.png", "test/images/b.png")
+    assert Split(tmp_path, 0, StratifiedFolds(SCHEME), frames=True).listing.problems == []
+
+
 def test_a_mask_that_would_lose_or_gain_a_lesion_is_refused(tmp_path):
     (other := np.zeros_like(MASK))[:8, :8] = 1
     for pixels, cause in (
         (MASK * 255 + other * 85, "areas of 85 and of 255"),
+        (MASK * 255 + other * 128, "areas of 128 and of 255"),
         (MASK * 255 + other, "areas of 1 and of 255"),
         (255 - MASK[..., None] * np.uint8([0, 255, 255]), "has no black"),
         (np.full((8, 8, 3), (68, 1, 84), np.uint8), "has no black"),

@@ -14,6 +14,7 @@ from levelseg import Segmenter
 from levelseg.csv_files import read_csv
 from levelseg.errors import InputError
 from levelseg.evaluation.frames import detection_scores
+from levelseg.evaluation.scores import read_scores
 from levelseg.files import read_json
 from levelseg.frames import FrameInputs, FrameSegmenter
 from levelseg.frames.events import Timeline, find_events
@@ -174,6 +175,10 @@ def test_a_part_of_the_results_is_scored_but_not_after_a_stop_or_with_other_sepa
     assert levelseg("segment", joint, few, out) == 0
     for name, words in {"all": (out, few), "part": (out / "lesion", few / "lesion")}.items():
         assert levelseg("evaluate", *words, tmp_path / name) == 0
+    shutil.rmtree(out / "normal", ignore_errors=True)
+    with mock.patch("levelseg.evaluation.folders._score", return_value=read_scores(tmp_path / "all")[-1]) as scored:
+        assert levelseg("evaluate", out / "normal", few / "normal", tmp_path / "normal") == 0
+    assert scored.call_count == 10
     whole, part = (read_csv(tmp_path / name / "cases.csv") for name in ("all", "part"))
     assert [row | {"case": f"lesion/{row['case']}"} for row in part] == whole[:10]
     with mock.patch.object(FrameSegmenter, "segment", side_effect=KeyboardInterrupt):

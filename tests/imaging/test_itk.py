@@ -83,7 +83,10 @@ def slicer_segmentation(path, *names):
         (("Segment_1", "Segment_2"), [0, 1, 2]),
         (("Mass", "Left kidney"), [0, 2, 1]),
         (("kidney_left", "kidney_right", "empty cyst"), [0, 1, 1]),
-        (("tumour 1", "Tumor_2"), [0, 2, 2]),
+        (("tumour 1", "Tumor2"), [0, 2, 2]),
+        (("Tumors", "Kidney (left)"), [0, 2, 1]),
+        (("Kidney_L", "Renal mass"), [0, 1, 2]),
+        (("tissue", "bone"), [0, 1, 2]),
     ],
 )
 def test_slicers_segments_are_mapped_by_name(tmp_path, names, classes):
@@ -91,8 +94,15 @@ def test_slicers_segments_are_mapped_by_name(tmp_path, names, classes):
     assert read_labels(file, replace(SCHEME, lesions=["tumour"])).array[:3, 0, 0].tolist() == classes
 
 
-@pytest.mark.parametrize("names", [("tumour", "Segment_2"), ("Kidney", "Cyst"), ("Segment_1", "Kidney cyst")])
+@pytest.mark.parametrize(
+    "names", [("tumour", "Segment_2"), ("Kidney", "Cyst"), ("Segment_1", "Kidney cyst"), ("Tumor", "Lesion")]
+)
 def test_a_segment_that_may_be_something_else_is_refused_until_it_is_mapped(tmp_path, names):
     with pytest.raises(InputError, match=f"has a segment '{names[1]}'"):
         read_labels(file := slicer_segmentation(tmp_path / "a.seg.nrrd", *names), SCHEME)
     assert read_labels(file, replace(SCHEME, label_map={2: 1})).array[2, 0, 0] == 1
+
+
+def test_a_label_map_outranks_what_a_segments_name_only_suggests(tmp_path):
+    scheme = replace(SCHEME, lesions=["tumour"], label_map={2: 0})
+    assert read_labels(slicer_segmentation(tmp_path / "a.seg.nrrd", "Kidney", "Mass"), scheme).array.max() == 1

@@ -193,6 +193,8 @@ def test_a_name_that_is_not_utf_8_has_one_row_and_a_table_that_is_not_is_refused
 def test_a_scan_that_cannot_be_read_by_its_name_fails_and_does_not_vanish(segment, scans):
     (scans / "a.nii.gz").rename(scans / "a.nii (1).gz")
     assert segment(status=1) == {"a.nii (1).gz": "failed", "b.nii.gz": "done"}
+    (scans / "a.nii (1).gz").rename(scans / "a.nii.gz")
+    assert segment() == {"a.nii.gz": "done", "b.nii.gz": "skipped"}
 
 
 def test_two_models_masks_are_scored_together_only_when_that_is_meant(run, short_run, data, tmp_path, capsys):

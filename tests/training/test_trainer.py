@@ -109,8 +109,10 @@ def test_a_budget_becomes_steps_that_repeat_the_run(data, tmp_path):
     assert (stored["time_budget"], stored["max_steps"]) == (None, Run(tmp_path / "timed").history()[-1]["step"])
     assert levelseg("train", tmp_path / "timed", data, tmp_path / "again") == 0
     assert_same_training(tmp_path / "timed", tmp_path / "again")
-    assert levelseg("train", tmp_path / "timed", data, tmp_path / "longer", "--max_epochs", 5) == 0
-    assert Run(tmp_path / "longer").history()[-1]["step"] == 15
+    (tmp_path / "longer.yaml").write_text("max_epochs: 5")
+    for name, options in {"a": ["--max_epochs", 5], "b": ["--recipe", tmp_path / "longer.yaml"]}.items():
+        assert levelseg("train", tmp_path / "timed", data, tmp_path / name, *options) == 0
+        assert Run(tmp_path / name).history()[-1]["step"] == 15
 
 
 def test_a_full_gpu_costs_validation_nothing_and_ends_a_step_with_one_line(

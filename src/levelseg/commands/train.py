@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from levelseg.config.bundles import training_files
-from levelseg.config.references import with_length
+from levelseg.config.bundles import read_config, training_files
+from levelseg.config.references import LENGTH_KEYS, with_length
 from levelseg.config.workflow import build
 from levelseg.runs import Run
 
@@ -59,5 +59,6 @@ def builder(bundle_name: str, data: Path, recipes: Sequence[str], overrides: Map
     """Its result takes further config keys, and gives a trainer."""
     files = training_files(bundle_name, recipes)
     if Run(files[0].parents[1]).record_file.exists():  # Its own length must not cap the one that is asked for.
-        overrides = with_length({}, overrides)
+        asked = {key: value for file in files[1:] for key, value in read_config(file).items() if key in LENGTH_KEYS}
+        overrides = with_length({}, {**asked, **overrides})
     return lambda **keys: build(files, {"dataset_dir": data, **overrides, **keys}, "train#trainer")

@@ -15,6 +15,7 @@ ENTRY_KEYS = frozenset(
 PLACE_KEYS = ("bundle_root", "dataset_dir", "output_dir", "cache_dir")
 THIS_MACHINE = {"device": "auto", "num_workers": None, "compile": "auto"}
 MACHINE_KEYS = (*THIS_MACHINE, "distributed")
+LENGTH_KEYS = ("max_epochs", "max_steps", "time_budget")
 PATH_KEYS = (*PLACE_KEYS, "init")
 
 
@@ -53,5 +54,5 @@ def in_use(config: Mapping[str, Any]) -> dict[str, Any]:
 
 def with_length(config: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     """Of several limits the shortest would hold, so a new one clears the others."""
-    limits = dict.fromkeys(("max_epochs", "max_steps", "time_budget"))
+    limits = dict.fromkeys(LENGTH_KEYS)
     return {**config, **(limits if limits.keys() & changes.keys() else {}), **changes}

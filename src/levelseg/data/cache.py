@@ -1,9 +1,10 @@
 """Preprocessed cases on disk, shared by runs."""
 
 import inspect
-import pydoc
 import re
+import site
 import sys
+import sysconfig
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -25,7 +26,7 @@ from levelseg.imaging.measures import Measure, measure_classes
 from levelseg.labels import LabelScheme
 
 FOREGROUND_SAMPLES = 4096
-DOTTED_NAME, LIBRARIES = re.compile(r"((\w+)(?:\.\w+)+)"), {"levelseg", "monai", "numpy", "torch"}
+INSTALLED = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
 
 
 @dataclass(frozen=True)
@@ -82,12 +83,11 @@ class Cache:
 
     @cached_property
     def _users_code(self) -> list[str]:
-        """The hashes of the files that define what the settings name, but for levelseg's and its libraries'."""
-        texts = (value for _, value in walk(self.settings) if isinstance(value, str))
-        named = {name: package for text in texts for name, package in DOTTED_NAME.findall(text)}
-        own = (name for name in sorted(named) if named[name] in sys.modules.keys() - LIBRARIES)
-        files = (getattr(inspect.getmodule(pydoc.locate(name)), "__file__", None) for name in own)
-        return [file_digest(Path(file)) for file in files if file]
+        """The hashes of the user's own modules that define anything which the settings name."""
+        code = (value for key, value in walk(self.settings) if key.endswith("_target_") or str(value).startswith("$"))
+        words = set(re.findall(r"\w+", " ".join(map(str, code))))
+        files = (module.__file__ for module in list(sys.modules.values()) if _defines_any(module, words))
+        return sorted(file_digest(Path(str(file))) for file in files)
 
     def prepare(self, case: Case) -> PreparedCase:
         image, label = open_source(case.image), open_source(case.label)
@@ -114,6 +114,16 @@ class Cache:
             "seconds": time.monotonic() - started,
         }
         write_json(folder / "entry.json", entry)  # Last, since it marks the entry as whole.
+
+
+def _defines_any(module: object, words: set[str]) -> bool:
+    """Libraries, which lie where Python is installed or among its packages, do not count."""
+    own = getattr(module, "__dict__", {})
+    name, file = str(own.get("__name__")), str(own.get("__file__"))
+    if name.startswith("levelseg.") or file.startswith(INSTALLED) or not file.endswith(".py"):
+        return False
+    things = (own[word] for word in words & own.keys() if not inspect.ismodule(own[word]))
+    return any(getattr(thing, "__module__", name) == name for thing in things)
 
 
 def _is_whole(folder: Path) -> bool:

@@ -1,5 +1,6 @@
 """What a data set holds."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -27,10 +28,7 @@ class Listing:
     problems: list[InputError] = field(default_factory=list)
 
 
-def by_patient(cases: list[Case]) -> list[Case]:
-    """Cases with no group or fold get the patient that their names give. A number above them all is no patient."""
-    patients = [patient_in(case.name) for case in cases]
-    if len(set(patients)) == 1 and (patients[0] or "").isdigit():
-        return cases
-    pairs = zip(cases, patients, strict=True)
+def by_patient(cases: list[Case], path_names: Iterable[str]) -> list[Case]:
+    """Cases with no group or fold get the patient that their paths name."""
+    pairs = zip(cases, map(patient_in, path_names), strict=True)
     return [replace(case, group=own) if own and not case.group and case.fold is None else case for case, own in pairs]

@@ -64,7 +64,7 @@ class Folder:
                 listing.cases.append(Case(name, only(name, scans[name]), label))
             except InputError as problem:
                 listing.problems.append(problem)
-        listing.cases = by_patient(listing.cases)
+        listing.cases = by_patient(listing.cases, (case.name for case in listing.cases))
         return listing
 
     def _prefer_saved_labels(self) -> None:
@@ -156,7 +156,7 @@ def _is_whole_image(file: Path, frames: bool) -> bool:
     """A DICOM file is a slice of its folder, unless it is named as a mask."""
     suffix = split_suffix(file.name)[1]
     if not frames and names.UNREADABLE_SCAN.search(file.name):
-        return True
+        return not any(file.with_suffix(converted).exists() for converted in SUFFIXES)
     if frames or suffix != ".dcm":
         return suffix in (FRAME_SUFFIXES if frames else SUFFIXES)
     return names.is_label(Path(file.name))

@@ -52,12 +52,8 @@ def without_test_set(root: Path, cases: Sequence[Case]) -> list[Case]:
     """For training on a folder with no list. A label that an annotator saved is meant to be trained on."""
     if not root.is_dir() or list_for(root):
         return list(cases)
-    saved, kept = root.joinpath(*names.SAVED), list[Case]()
-    for case in cases:
-        if saved in case.label.parents or not any(
-            map(names.TEST_FOLDER.fullmatch, case.image.relative_to(root).parts[:-1])
-        ):
-            kept.append(case)
+    saved = root.joinpath(*names.SAVED)
+    kept = [case for case in cases if saved in case.label.parents or not names.is_for_testing(case.image, root)]
     if kept and (tests := sorted({case.image for case in cases} - {case.image for case in kept})):
         left = f"{count(len(tests), 'case')} of a test or validation set, such as {tests[0]}"
         say_once(f"Leaving out {left}; to train on them, name them in a case list")
@@ -96,7 +92,8 @@ class CaseList:
                 listing.cases.append(case)
             except InputError as problem:
                 listing.problems.append(problem)
-        listing.cases = _sharing_folds(by_patient(sorted(listing.cases, key=lambda case: case.name)))
+        cases = sorted(listing.cases, key=lambda case: case.name)
+        listing.cases = _sharing_folds(by_patient(cases, (self.mask_name(case.image) for case in cases)))
         return listing
 
     def mask_name(self, scan: Path) -> str:
@@ -104,14 +101,13 @@ class CaseList:
         return names.case_name(scan.relative_to(self.root)) or self.root.name
 
     def _own_name(self, scan: Path, taken: Container[object]) -> str:
-        """No later row changes it, and so its fold. Nor, where the scan has a name of its own, does moving the data."""
+        """No later row changes it, and so its fold. Nor does moving a data set that is laid out as the public ones."""
         folder = self._locate(".")
         if folder in scan.parents:
             return names.without_channel(names.case_name(scan.relative_to(folder)) or folder.name)
         parts = names.without_channel(names.case_name(scan.relative_to(scan.anchor))).split("/")[-2:]
-        stands_alone = names.IDENTIFIER.search(parts[-1]) and parts[-1] not in taken
-        is_patients = not parts[0].isdigit() and names.patient_in(f"{parts[0]}/")  # A number may be a cluster's job.
-        return parts[-1] if stands_alone and not is_patients else "/".join(parts)
+        stands_alone = names.NUMBERED_CASE.fullmatch(parts[-1]) or scan.parent.name == "imagesTr"
+        return parts[-1] if stands_alone and parts[-1] not in taken else "/".join(parts)
 
     def _label(self, row: Row) -> Path | None:
         """In a folder's own list, as in the folder, a label that an annotator saved comes first."""

@@ -25,15 +25,14 @@ ANNOTATION = re.compile(r"_a$|^ann(otation)?[-_ ]*(?=\(?\d+\)?$)", re.IGNORECASE
 FRAME_NUMBER = re.compile(rf"^({IMAGE_WORD}|{LABEL_WORD}|frame)?[-_ ]*\(?(?P<number>\d+)\)?$", re.IGNORECASE)
 NORMAL_FOLDER = re.compile(r"(normal|negative|healthy|non?[-_ ]?(bleeding|lesion))s?", re.IGNORECASE)
 # Beside a training set, these hold what a model is to be tested on.
-TEST_FOLDER = re.compile(
-    r"images?(ts|va|val)|(test|testing|val|valid|validation|held[-_ ]?out)([-_ ]?set)?", re.IGNORECASE
-)
-# How a patient is named at the start of a folder's or a file's name, and by a whole folder. A number may be a date.
-PATIENT_START = r"sub-[^\W_]+|(?:patient|subject)[-_ ]?\d+"
-PATIENT_FOLDER = r"(?:case|pat|pt|p)[-_ ]?\d+|(?!(?:19|20)\d{6}/)\d{5,}(?!/(?:case|pat|sub))"
-PATIENT = re.compile(rf"(?:^|/)((?:{PATIENT_START})(?=[_/])|(?:{PATIENT_FOLDER})(?=/))", re.IGNORECASE)
-# A name that tells its case apart with no folder in front.
-IDENTIFIER = re.compile(r"[^\W\d_].*\d{3}|\d{5}")
+TEST_WORD = r"test|testing|val|valid|validation|h[eo]ld[-_ ]?out"
+TEST_FOLDER = re.compile(rf"images?(ts|va|val)|({TEST_WORD})[-_ ]?(data)?(set)?[-_ ]?\d*", re.IGNORECASE)
+# How a patient is named: at the start of any name, by a folder, or by a number above dates, series or itself.
+PATIENT_START = r"(?:sub-[^\W_]+|(?:patient|subject)[-_ ]?\d+)(?=$|[_/]|[- ]\D)"
+PATIENT_FOLDER = r"(?:case|pat|pt|p)[-_ ]?\d+(?=/(?!case|pat|sub))"
+PATIENT_NUMBER = r"(?P<number>\d{5,})(?=/(?:(?:19|20)\d\d|(?P=number)|series|study|ses|scan|phase))"
+PATIENT = re.compile(rf"(?:^|/)({PATIENT_START}|{PATIENT_FOLDER}|{PATIENT_NUMBER})", re.IGNORECASE)
+NUMBERED_CASE = re.compile(r"case[-_ ]?\d+", re.IGNORECASE)
 # Where MONAI Label keeps the labels that annotators save, and where we keep those that they replace.
 SAVED, HISTORY = ("labels", "final"), ("labels", "history")
 MAP_WORDS = re.compile(r"_seg_(probability_|distance_|uncertainty[_.])")
@@ -59,8 +58,12 @@ def is_normal(path: PurePath) -> bool:
     return split_suffix(path.name)[1] in frames.SUFFIXES and any(map(NORMAL_FOLDER.fullmatch, path.parent.parts))
 
 
+def is_for_testing(path: PurePath, root: PurePath) -> bool:
+    return path.is_relative_to(root) and any(map(TEST_FOLDER.fullmatch, path.relative_to(root).parent.parts))
+
+
 def patient_in(case: str) -> str | None:
-    """Where the name of a case says whose scan it is, and goes on to say which."""
+    """Where the name of a case says whose scan it is."""
     return found[1].casefold() if (found := PATIENT.search(case)) else None
 
 

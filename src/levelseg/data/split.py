@@ -8,6 +8,7 @@ from levelseg.data.cases import Case, Listing
 from levelseg.data.checks import leaks
 from levelseg.data.folds import FoldsByName
 from levelseg.data.lists import find_cases, without_test_set
+from levelseg.data.names import is_for_testing
 from levelseg.errors import InputError, Problems, UsageError, require_path
 from levelseg.terminal import count, say
 
@@ -56,7 +57,8 @@ class Split:
     def listing(self) -> Listing:
         listing = find_cases(self.root, self.frames)
         listing.cases = without_test_set(self.root, listing.cases)
-        if self.frames and (bare := listing.unlabelled):  # Leaving them out could leave out every normal frame.
+        bare = [frame for frame in listing.unlabelled if not is_for_testing(frame, self.root)] if self.frames else []
+        if bare:  # Leaving them out could leave out every normal frame.
             cure = "put normal frames in a folder named normal, or give normal as their label in a list"
             listing.problems.append(
                 InputError(bare[0], f"has no mask, like {count(len(bare), 'frame')} in all; {cure}")

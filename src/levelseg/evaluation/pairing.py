@@ -6,7 +6,7 @@ from pathlib import Path
 
 from levelseg.data.folders import Folder, align_names, only
 from levelseg.data.lists import CaseList, list_for
-from levelseg.data.names import without_channel
+from levelseg.data.names import case_name, without_channel
 from levelseg.errors import InputError, Problems
 from levelseg.receipts import is_uncorrected, read_receipt
 from levelseg.terminal import count, say
@@ -37,9 +37,12 @@ def pair_masks(
 
 def _predictions(path: Path, frames: bool, segmented: list[Path]) -> ByCase:
     """Where levelseg wrote its masks among other label maps, they are what is scored."""
+    if segmented:  # A folder of normal frames leaves none on disk.
+        by_case, root = defaultdict(list), path.parent if path.is_file() else path
+        for mask in segmented:
+            by_case[case_name(mask.relative_to(root)) or root.resolve().name].append(mask)
+        return by_case
     folder = Folder(path, frames)
-    if segmented:
-        return folder.by_case(segmented)
     masks = _masks(folder, path)
     return folder.by_case([mask for mask in masks if read_receipt(mask)] or masks)
 

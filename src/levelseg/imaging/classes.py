@@ -9,10 +9,10 @@ from levelseg.imaging.grid import bounding_box
 from levelseg.imaging.source import Source
 from levelseg.labels import LabelScheme
 
-# Each is matched with a `plain_name`.
-MERELY_NUMBERED = re.compile(r"(segment|label)?[\W_\d]*")
-SIDE_OR_NUMBER = re.compile(r"^(left|right)_|_(left|right|\d+)$")
+SIDES = ("left", "right", "l", "r")
 LESION_WORDS = ("lesion", "mass", "neoplasm", "tumor")
+# Slicer makes these up. The last three are from its default table of colours.
+MADE_UP = {"": None, "segment": None, "label": None, "tissue": 1, "bone": 2, "skin": 3}
 
 
 def to_classes(source: Source, array: np.ndarray, scheme: LabelScheme) -> np.ndarray:
@@ -35,21 +35,32 @@ def to_classes(source: Source, array: np.ndarray, scheme: LabelScheme) -> np.nda
 
 def _by_segment_name(source: Source, array: np.ndarray, scheme: LabelScheme) -> dict[int, int]:
     """Slicer numbers segments in the order in which they were made, so a known name outranks its value."""
-    segments = source.segment_names
-    named = {stored: value for stored, name in segments.items() if (value := _class_named(name, scheme)) is not None}
+    values, segments = {plain_name(name): value for name, value in scheme.labels.items()}, source.segment_names
+    named = {stored: values[plain_name(name)] for stored, name in segments.items() if plain_name(name) in values}
+    if len(lesions := [scheme.labels[name] for name in scheme.lesion_names]) == 1 and lesions[0] not in named.values():
+        values = dict.fromkeys(LESION_WORDS, lesions[0]) | values
+    others = {stored: _words(name) for stored, name in segments.items() if stored not in {*named, *scheme.label_map}}
+    for stored, words in others.items():
+        # Other words in front, as in "renal mass", may confirm the number but not overrule it.
+        value = _class_named("_".join(words), values)
+        if value is not None or (words and _class_named(words[-1], values) == stored):
+            named[stored] = stored if value is None else value
     is_in_order = all(stored == value for stored, value in named.items())
-    for stored in sorted(segments.keys() - named.keys() - scheme.label_map.keys()):
-        if not (is_in_order and MERELY_NUMBERED.fullmatch(plain_name(segments[stored]))) and (array == stored).any():
+    for stored in sorted(others.keys() - named.keys()):
+        is_made_up = MADE_UP.get("_".join(others[stored]), -1) in (None, stored)
+        if not (is_in_order and is_made_up) and (array == stored).any():
             cause = f"has a segment {segments[stored]!r}, but the labels are {', '.join(scheme.names[1:])}"
             raise InputError(source.path, f"{cause}; rename that segment, or give its value {stored} in label_map")
     return named
 
 
-def _class_named(name: str, scheme: LabelScheme) -> int | None:
-    values = {plain_name(label): value for label, value in scheme.labels.items()}
-    if len(scheme.lesion_names) == 1:
-        values = dict.fromkeys(LESION_WORDS, scheme.labels[scheme.lesion_names[0]]) | values
-    return values.get(plain_name(name), values.get(SIDE_OR_NUMBER.sub("", plain_name(name))))
+def _words(name: str) -> list[str]:
+    """Less any side and number."""
+    return [word for word in re.findall(r"[^\W\d_]+", plain_name(name)) if word not in SIDES]
+
+
+def _class_named(name: str, values: dict[str, int]) -> int | None:
+    return values.get(name, values.get(name.removesuffix("s")))
 
 
 def plain_name(name: str) -> str:

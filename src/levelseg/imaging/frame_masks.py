@@ -22,7 +22,11 @@ def as_mask(image: Image.Image, path: Path) -> np.ndarray:
     colours = np.asarray(image.convert("RGBA"))
     values = _brightness(colours, path)
     shades = np.flatnonzero(np.bincount(values.ravel()))
-    mask = values > 0 if np.count_nonzero(shades) <= 1 else _split(values, shades, path)
+    if np.count_nonzero(shades) <= 1:
+        mask = values > 0
+    else:  # Lossless greys may be probabilities, whose middle is fixed.
+        is_coloured = bool((colours[..., :2] != colours[..., 1:3]).any())
+        mask = _split(values, shades, is_coloured or path.suffix.lower() in (".jpg", ".jpeg"), path)
     if mask.all() and np.ptp(colours[..., :3]):
         raise InputError(path, "must be a mask, with lesions on black, but has no black")
     return mask.astype(np.uint8)
@@ -49,17 +53,18 @@ def _brightness(colours: np.ndarray, path: Path) -> np.ndarray:
     return values
 
 
-def _split(values: np.ndarray, shades: np.ndarray, path: Path) -> np.ndarray:
-    peak, scaled = shades[-1], values
-    if 2 * BLACK_BELOW <= peak < WHITE_FROM:
-        scaled = (values * (255 / np.median(values[values >= peak / 2]))).clip(max=255).astype(np.uint8)
+def _split(values: np.ndarray, shades: np.ndarray, may_be_dark: bool, path: Path) -> np.ndarray:
+    peak = shades[-1]
+    level = float(np.median(values[values >= peak / 2]))
+    is_dark = may_be_dark and 2 * BLACK_BELOW <= peak < WHITE_FROM
+    scaled = (values * (255 / level)).clip(max=255).astype(np.uint8) if is_dark else values
     mask = scaled >= MID_GREY
     if not mask.any() or ((scaled >= BLACK_BELOW) & (scaled < WHITE_FROM)).mean() > MAX_GREY_SHARE:
         shown = f"{len(shades)} shades from {shades[0]} to {peak}"
         raise InputError(path, f"must be a mask, black with white lesions, but has {shown}")
-    dropped = np.where(mask | (values < (BLACK_BELOW if len(shades) > 3 else 1)), 0, values)
-    if np.bincount(dropped.ravel())[1:].max(initial=0) >= PAINTED_PIXELS**2:
-        least, most = ndimage.minimum_filter(dropped, PAINTED_PIXELS), ndimage.maximum_filter(dropped, PAINTED_PIXELS)
-        if painted := least[least == most].max(initial=0):
-            raise InputError(path, f"must be a mask of one shade on black, but has areas of {painted} and of {peak}")
+    is_other = (values >= (BLACK_BELOW if len(shades) > 3 else 1)) & (np.abs(values - level) > BLACK_BELOW)
+    if np.bincount(values[is_other]).max(initial=0) >= PAINTED_PIXELS**2:
+        is_flat = ndimage.minimum_filter(values, PAINTED_PIXELS) == ndimage.maximum_filter(values, PAINTED_PIXELS)
+        if painted := values[is_other & is_flat].max(initial=0):
+            raise InputError(path, f"must be a mask of one shade on black, but has areas of {painted} and of {level:g}")
     return mask

@@ -29,7 +29,7 @@ class Results:
     def __init__(self, output_dir: Path, labels: Sequence[str], inputs: Container[str]) -> None:
         self.path, self._inputs = output_dir / "results.csv", inputs
         self._own = {*COLUMNS, *FINDINGS, *(f"{label}_{measure}" for label in labels for measure in MEASURES)}
-        _read_own(self.path)
+        self._is_repeat = any(name in inputs for name in _read_own(self.path))
         self._overview, self._lock = Overview(output_dir), FileLock(output_dir / FOLDER / "results.lock")
         self._rows: list[dict[str, Any]] = []
         self._names: set[str] = set()
@@ -77,13 +77,16 @@ class Results:
     def _superseded(self) -> set[str]:
         """The rows of scans that were renamed, or whose DICOM folder has gained or lost a series."""
         known, stored = {row["input"] for row in self._rows}, _read_own(self.path)
-        others = self._origins(row for name, row in stored.items() if name not in known and not self._is_to_come(name))
+        others = {name: row for name, row in stored.items() if name not in known and not self._is_to_come(name)}
         done = {each for origin in self._origins(self._rows if others else ()).values() for each in origin}
-        return {
+        redone = {
             name
-            for name, (scan, place) in others.items()
+            for name, (scan, place) in self._origins(others.values()).items()
             if scan in done or (place in done and name.rpartition("/")[0] in self._names)
         }
+        # A failure has no receipt to tell it by. Where the table is of this input alone, its file must have gone.
+        is_alone = self._is_repeat and not any(others[name]["output"] for name in others.keys() - redone)
+        return set(others) if is_alone else redone
 
     def _is_to_come(self, name: str) -> bool:
         return any(each in self._inputs and each not in self._names for each in (name, name.rpartition("/")[0]))

@@ -54,7 +54,7 @@ def fix_weights(network: nn.Module) -> None:
                 module.add_module(name, fuse_conv_bn_eval(convolution, norm))
                 module.add_module(norm_name, nn.Identity())
     for module in network.requires_grad_(False).modules():
-        if type(module) is nn.Conv2d:
+        if type(module) is nn.Conv2d and module.padding_mode == "zeros" and not isinstance(module.padding, str):
             module.__class__ = PackedConv2d
 
 
