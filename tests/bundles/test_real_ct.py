@@ -6,12 +6,15 @@ import nibabel as nib
 import numpy as np
 import pytest
 
+from levelseg import Segmenter
 from levelseg.csv_files import read_csv
+from levelseg.evaluation.dice import dice
 from levelseg.runs import Run
 from tests.helpers import REAL_CT, levelseg, needs_real_ct
 
 pytestmark = needs_real_ct
 KITS = REAL_CT / "kits19_3mm"
+FILES = ("imaging", "segmentation")
 REFUSED = {
     "nibabel/anatomical.nii": "not in Hounsfield units",
     "nibabel/example4d.nii.gz": "shape 128×96×24×2",
@@ -67,3 +70,8 @@ def test_small_learns_kidneys_from_one_case_and_flags_what_it_cannot_do(tmp_path
     assert levelseg("evaluate", tmp_path / "masks" / "kits19_3mm", KITS, tmp_path / "scores") == 0
     held_out = read_csv(tmp_path / "scores" / "cases.csv")[1]
     assert held_out["training_case"] == "False" and float(held_out["dice_kidney_and_tumour"]) >= 0.85
+
+    scan, truth = (nib.as_closest_canonical(nib.load(KITS / "case_00001" / f"{name}.nii.gz")) for name in FILES)
+    cut = int(np.median(np.nonzero(labelled := np.asarray(truth.dataobj) > 0)[2]))
+    lower_half = Segmenter.load(tmp_path / "run")(scan.slicer[:, :, :cut])
+    assert dice(lower_half.array[..., -1] > 0, labelled[..., cut - 1]) > 0.7 and "cut_by_edge" in lower_half.flags

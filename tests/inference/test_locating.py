@@ -135,7 +135,7 @@ def test_regions_are_aligned_lie_in_the_scan_hold_every_box_and_do_not_overlap(b
 def test_aligned_windows_give_a_strided_network_the_scores_of_one_pass(shape):
     network = nn.Sequential(nn.AvgPool3d(4, ceil_mode=True), nn.Upsample(scale_factor=4))
     image = torch.randn(1, 1, *shape)
-    expected = network(nn.functional.pad(image, (0, 8, 0, 8, 0, 8), value=-2))[(..., *map(slice, shape))]
+    expected = network(nn.functional.pad(image, (0, 8, 0, 8, 0, 8), "replicate"))[(..., *map(slice, shape))]
     aligned, plain = (WindowInferer(WINDOW, cval=-2, precision="float32", alignment=each) for each in ((4, 4, 4), None))
     torch.testing.assert_close(aligned(image, network), expected)
     assert not torch.allclose(plain(image, network), expected, atol=0.01)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from levelseg.imaging.grid import Box, placed_in
 from levelseg.inference.window_choice import WindowChoice
@@ -28,6 +29,9 @@ class EvenWindowInferer(WindowInferer):
     def _slide(self, images: Tensor, network: Any, window: Sequence[int], sum_windows: Callable) -> Tensor:
         with reusing_freed_memory() if images.is_cpu else nullcontext():
             return super()._slide(images, network, window, sum_windows)
+
+    def _padded(self, images: Tensor, widths: list[int]) -> Tensor:
+        return functional.pad(images, widths, value=self.cval)
 
     def _room(self, images: Tensor, window: Sequence[int]) -> list[tuple[int, int]]:
         lacking = (max(0, side - size) for size, side in zip(images.shape[2:], window, strict=True))

@@ -29,7 +29,7 @@ class WindowInferer(Inferer):
         sw_batch_size: windows at a time; by default 4 on a GPU and 1 elsewhere. It is halved when memory runs out,
             and after that the windows are blended on the CPU.
         mirror_axes: each window is also segmented flipped along every combination of these, and the scores averaged.
-        alignment: the image is padded at its far ends, so that the last windows too start at multiples of these.
+        alignment: the image's far ends are repeated, so that the last windows too start at multiples of these.
             A strided network gives other scores for a shifted image, unless the shift is a multiple of its strides.
     """
 
@@ -77,12 +77,16 @@ class WindowInferer(Inferer):
             use_fast_layout(network, images.device)
         inside, room = self._inside(images, window), self._room(images, window)
         if any(widths := [width for each in reversed(room) for width in each]):
-            images = functional.pad(images, widths, value=self.cval)
+            images = self._padded(images, widths)
         # One autocast round all windows, so that it converts the weights once.
         with computing_in(self.precision, images.device):
             if list(images.shape[2:]) == list(window):
                 return predict(images)[:, :, *inside]
             return self._blend(partial(sum_windows, images, window, predict), images.is_cuda)[:, :, *inside]
+
+    def _padded(self, images: Tensor, widths: list[int]) -> Tensor:
+        """A network has seldom seen an organ end in air, and would not find one that the scan's edge cuts."""
+        return functional.pad(images, widths, "replicate")
 
     def _inside(self, images: Tensor, window: Sequence[int]) -> Box:
         """Where the images lie once they are padded."""
