@@ -7,15 +7,19 @@ from unittest.mock import Mock
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from levelseg.data import Case
 from levelseg.data.lists import find_cases
 from levelseg.errors import LevelsegError
 from levelseg.evaluation.pairing import pair_masks
 from levelseg.imaging import read_labels
+from levelseg.labels import LabelScheme
 from levelseg.runs import Run
+from levelseg.serving.frozen_cases import freeze_cases
 from levelseg.serving.holding_out import choose_fold, unseen_in
 from levelseg.serving.recipe import Recipe
+from levelseg.serving.rounds import _mean_dice
 from levelseg.serving.studies import Studies
 from tests.helpers import SCHEME, levelseg, only_error, small_ct, train, write
 from tests.serving.helpers import load, store, studies_of
@@ -120,14 +124,32 @@ def test_an_upload_cannot_take_another_cases_name(studies, tmp_path, name):
         studies.add_scan(name, write(tmp_path / "upload.nii", small_ct((9, 9, 9))))
 
 
-def test_the_held_out_fold_stays_and_holds_only_unseen_cases(data, run):
+def test_the_held_out_fold_stays_and_holds_only_unseen_cases(data, run, tmp_path):
     cases = find_cases(data).cases
     folds = dict(zip(cases, [0, 1, 2, 3, 4, 3], strict=True))  # The run has seen all but the first and the last.
-    assert choose_fold(folds, [3, 0], Run(run)) == 3 and list(unseen_in(3, folds, Run(run))) == [cases[5]]
-    assert choose_fold(folds, [2], Run(run)) == 0
-    assert choose_fold({Case("a", data, data): 2}, [], None) == "all"
+    assert choose_fold(folds, [3, 0], Run(run), SCHEME) == 3 and list(unseen_in(3, folds, Run(run))) == [cases[5]]
+    assert choose_fold(folds, [2], Run(run), SCHEME) == 0
+    assert choose_fold({Case("a", data, data): 2}, [], None, SCHEME) == "all"
     with pytest.raises(LevelsegError, match="label more scans"):
-        choose_fold({case: folds[case] for case in cases[1:5]}, [0], Run(run))
+        choose_fold({case: folds[case] for case in cases[1:5]}, [0], Run(run), SCHEME)
+    empty = replace(cases[5], label=write(tmp_path / "empty.nii", label_of()))
+    assert choose_fold({cases[0]: 0, empty: 3}, [3], Run(run), SCHEME) == 0
+
+
+def test_a_frame_that_is_drawn_right_but_called_wrongly_scores_nothing(tmp_path):
+    scheme, mask = LabelScheme({"background": 0, "lesion": 1}, frames=True), np.eye(4, dtype=np.uint8)
+    Image.fromarray(mask).save(file := tmp_path / "a.png")
+    found = (Mock(array=mask, source=None, label_scheme=scheme, frame_probability=each) for each in (0.9, 0.1))
+    models = (Mock(segmenter=Mock(return_value=each)) for each in found)
+    assert [_mean_dice(model, [Case("a", file, file)], lambda: None) for model in models] == [1, 0]
+
+
+def test_a_test_scan_is_not_trained_on_once_it_is_corrected(tmp_path):
+    for part in ("Tr", "Ts"):
+        write(tmp_path / "s" / f"images{part}" / f"a{part}.nii", small_ct())
+        label = write(tmp_path / "s" / f"labels{part}" / f"a{part}.nii", label_of(1))
+    (studies := Studies(tmp_path / "s", SCHEME)).save_label("imagesTs/aTs", label, None)
+    assert [case.name for case in freeze_cases(studies)] == ["aTr"]
 
 
 def test_a_renamed_volumes_label_does_not_land_on_the_scan_whose_name_it_had(studies, tmp_path):

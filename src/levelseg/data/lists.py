@@ -49,11 +49,10 @@ def find_cases(path: Path, frames: bool = False) -> Listing:
 
 
 def without_test_set(root: Path, cases: Sequence[Case]) -> list[Case]:
-    """For training on a folder with no list. A label that an annotator saved is meant to be trained on."""
+    """For training on a folder with no list."""
     if not root.is_dir() or list_for(root):
         return list(cases)
-    saved = root.joinpath(*names.SAVED)
-    kept = [case for case in cases if saved in case.label.parents or not names.is_for_testing(case.image, root)]
+    kept = [case for case in cases if not names.is_for_testing(case.image, root)]
     if kept and (tests := sorted({case.image for case in cases} - {case.image for case in kept})):
         left = f"{count(len(tests), 'case')} of a test or validation set, such as {tests[0]}"
         say_once(f"Leaving out {left}; to train on them, name them in a case list")

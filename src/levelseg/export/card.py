@@ -68,6 +68,8 @@ def _scores(run: Run, config: Mapping[str, Any]) -> Iterator[str]:
         return
     summary = read_json(file)
     yield caveat(summary) or f"Means over {count(summary['cases'], 'held-out case')}, from the training data's sources."
+    if (run.root / "round.json").exists():
+        yield "A server chose between this model and the one before on these cases, so the scores flatter it."
     if config.get("init") and not caveat(summary):
         yield "They are held out only if the first weights never saw them. An import or an export does not say."
     for name, score in (summary["mean"] | summary.get("frames", {})).items():

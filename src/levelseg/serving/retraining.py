@@ -58,7 +58,8 @@ class Retraining:
                 raise Refusal("training is running already", HTTPStatus.TOO_MANY_REQUESTS)
             if not (folds := dict(self._recipe.value("fold_rule").assign(freeze_cases(self._studies)))):
                 raise Refusal("no scan has a label yet", HTTPStatus.CONFLICT)
-            config = {**overrides, "fold": choose_fold(folds, self._rounds.folds_so_far(), self._rounds.served)}
+            fold = choose_fold(folds, self._rounds.folds_so_far(), self._rounds.served, self._studies.scheme)
+            config = {**overrides, "fold": fold}
             self._stopping.clear()
             self._folder, self._started = None, time.monotonic()
             self._task = {"id": str(uuid.uuid4()), "status": "RUNNING", "start_ts": _now(), "notes": ["Started"]}
@@ -114,7 +115,9 @@ class Retraining:
         ]
         stamps = [[stored_file(file).stat().st_mtime_ns for file in (case.image, case.label)] for case in folds]
         recipes = [file_digest(file) for file in self._recipe.files]
-        self._folder = folder = self._work / digest([rows, stamps, config, recipes, served and served.root])[:16]
+        unplaced = [row | {"image": None, "label": Path(str(row["label"])).name} for row in rows]  # STUDIES may move.
+        start = served and file_digest(served.weights)
+        self._folder = folder = self._work / digest([unplaced, stamps, config, recipes, start])[:16]
         for abandoned in set(self._work.glob("*")) - {folder}:
             shutil.rmtree(abandoned, ignore_errors=True)
         write_json(folder / "cases.json", rows)

@@ -9,6 +9,7 @@ import numpy as np
 from levelseg.data import Case
 from levelseg.errors import UsageError
 from levelseg.evaluation.dice import dice
+from levelseg.evaluation.frames import CALLED_FROM
 from levelseg.files import read_json, write_json
 from levelseg.imaging import read_labels
 from levelseg.networks import load_weights
@@ -82,13 +83,19 @@ class Rounds:
 
 
 def _mean_dice(model: Model, cases: Sequence[Case], check: Callable[[], None]) -> float:
-    """Over cases and regions, on each scan's own grid. Lesion frames count as much as all the normal ones."""
+    """Over cases and regions, on each scan's own grid. Lesion frames count as much as all the normal ones.
+
+    A frame's call makes the events, so a wrong one scores 0, whatever is drawn.
+    """
     scores: dict[bool, list[float]] = {False: [], True: []}
     for case in cases:
         check()
         mask = model.segmenter(case.image)
         truth = read_labels(case.label, mask.label_scheme, on=mask.source).array
+        is_right = mask.frame_probability is None or (mask.frame_probability >= CALLED_FROM) == bool(truth.any())
         for values in mask.label_scheme.region_values.values():
             is_in = np.isin(np.arange(len(mask.label_scheme.names)), values)
-            scores[mask.label_scheme.frames and bool(truth.any())].append(dice(is_in[mask.array], is_in[truth]))
+            scores[mask.label_scheme.frames and bool(truth.any())].append(
+                is_right * dice(is_in[mask.array], is_in[truth])
+            )
     return statistics.fmean(statistics.fmean(kind) for kind in scores.values() if kind)

@@ -72,5 +72,7 @@ def _announce(app: App, listener: socket.socket) -> None:
     if not ipaddress.ip_address(address).is_loopback:
         say("Anyone who can reach this port can read the scans and save labels: the server has no login")
     say(f"Model: {app.rounds.current.run.root}" if app.rounds.current else "No model yet: save some labels, and train")
+    if (served := app.rounds.served) and not served.record()["trained_on"]:
+        say("This model does not say which scans it has seen. Any that are here would favour it over a new one")
     place = f"[{address}]" if ":" in address else address
     say(f"Serving {count(len(contents.scans), 'scan')}, {len(contents.cases)} labelled, at http://{place}:{port}")
