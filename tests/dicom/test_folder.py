@@ -97,6 +97,21 @@ def test_step_and_shoot_is_one_volume(tmp_path, uids, slab):
     assert_same_in_patient(only_volume(tmp_path), CT, AXIAL)
 
 
+@pytest.mark.parametrize(("slices", "first", "lengths"), [(2, 1, [6, 2]), (1, 2, [6]), (4, 5, [])])
+def test_a_volume_of_two_acquisitions_is_told_from_a_third_unless_that_goes_on_from_it(
+    tmp_path, slices, first, lengths
+):
+    write_series(tmp_path, CT, prefix="a", AcquisitionNumber=lambda index: index // 3, **ONE_SERIES)
+    write_series(tmp_path, CT[..., :slices], moved(first), prefix="b", AcquisitionNumber=2, **ONE_SERIES)
+    found = survey_of(tmp_path)
+    assert ([len(one.files) for one in found.volumes], bool(found.refused)) == (lengths, not lengths)
+
+
+def test_an_intensity_projection_is_passed_over(tmp_path):
+    write_series(tmp_path, CT, ImageType=["DERIVED", "SECONDARY", "AXIAL", "MIP"])
+    assert "projection" in survey_of(tmp_path).passed_over[0].cause
+
+
 def test_copies_are_passed_over(tmp_path):
     files = write_series(tmp_path, CT)
     copy = shutil.copy(files[2], tmp_path / "IM0002 (1).dcm")

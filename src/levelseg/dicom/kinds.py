@@ -76,6 +76,8 @@ def _why_no_slice(dataset: Dataset) -> str | None:
         return "is a secondary capture"
     if "LOCALIZER" in tags.values(dataset, "ImageType"):
         return "is a scout (localiser)"
+    if {"MIP", "MINIP"} & set(tags.values(dataset, "ImageType")):
+        return "is an intensity projection, in which sizes are not true"
     if tags.whole_number(dataset, "SamplesPerPixel") in (3, 4):
         return "is a colour picture"
     if sop_class and not sop_class.startswith(_STANDARD_ROOT) and "Modality" in dataset and "Rows" not in dataset:

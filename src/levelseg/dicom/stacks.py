@@ -34,7 +34,8 @@ def find_stacks(slices: Sequence[Slice]) -> list[Stack]:
         [phase[index] for index in np.argsort(_depths_mm(phase), kind="stable")]
         for series in grouped(slices, lambda one: (one.series.key, one.modality))
         for parallel in _by_layout(series)
-        for phase in _by_phase(parallel, list(PHASE_TAGS))
+        for stack in _by_phase(parallel, list(PHASE_TAGS))
+        for phase in _by_runs_of_acquisitions(stack)
     ]
 
 
@@ -59,11 +60,41 @@ def _by_layout(slices: Stack) -> list[Stack]:
 def _by_phase(slices: Stack, keywords: Sequence[str]) -> list[Stack]:
     if not keywords:
         return _by_pass(slices)
-    parts = grouped(slices, lambda one: one.phase[keywords[0]])
-    # Shorter first, so that acquisition 9 comes before 10.
-    parts.sort(key=lambda part: (len(part[0].phase[keywords[0]]), part[0].phase[keywords[0]]))
+    parts = _by_tag(slices, keywords[0])
     parts = parts if _cover_one_place(parts) else [slices]
     return [phase for part in parts for phase in _by_phase(part, keywords[1:])]
+
+
+def _by_tag(slices: Stack, keyword: str) -> list[Stack]:
+    """Shorter values first, so that acquisition 9 comes before 10."""
+    parts = grouped(slices, lambda one: one.phase[keyword])
+    return sorted(parts, key=lambda part: (len(part[0].phase[keyword]), part[0].phase[keyword]))
+
+
+def _by_runs_of_acquisitions(slices: Stack) -> list[Stack]:
+    """For positions that still repeat: a phase may take several acquisitions, and a bolus tracker one image."""
+    if not _repeats(slices):
+        return [slices]
+    phases: list[Stack] = []
+    for part in _by_tag(slices, "AcquisitionNumber"):
+        if phases and _shared_mm(phases[-1], part) < -SAME_POSITION_MM:
+            phases[-1] += part
+        else:
+            phases.append(part)
+    longest = max(phases, key=lambda phase: np.ptp(_depths_mm(phase)))
+    # Slabs that only overlap at their ends are one volume, which must not be cut in two.
+    lie_within = all(_shared_mm(longest, phase) >= np.ptp(_depths_mm(phase)) / 2 for phase in phases)
+    return phases if lie_within and not any(map(_repeats, phases)) else [slices]
+
+
+def _repeats(slices: Stack) -> bool:
+    return bool((np.diff(np.sort(_depths_mm(slices))) <= SAME_POSITION_MM).any())
+
+
+def _shared_mm(one: Stack, other: Stack) -> float:
+    """How far their ranges overlap, or less than 0 by how far they lie apart."""
+    first, second = np.split(_depths_mm(one + other), [len(one)])
+    return float(min(first.max(), second.max()) - max(first.min(), second.min()))
 
 
 def _cover_one_place(parts: Sequence[Stack]) -> bool:
