@@ -92,6 +92,16 @@ def test_a_later_call_may_add_a_loss_of_ones_own_and_a_seed(data, tmp_path):
     assert {row["arm"] for row in read_csv(tmp_path / "a" / "comparison" / "differences.csv")} == {"edge", "own"}
 
 
+@pytest.mark.parametrize(("starts", "arms"), [(("a", "b"), 3), (("a/seed_1/fold_0", "a/seed_2/fold_0"), 2)])
+def test_runs_that_began_from_unrelated_models_are_not_one_arm(done, tmp_path, starts, arms):
+    folders = [shutil.copytree(done / "baseline" / f"seed_{seed}", tmp_path / str(seed)) for seed in (1, 2)]
+    for folder, start in zip(folders, starts, strict=True):
+        for run in map(RunFolder, folder.glob("fold_*")):
+            run._write_config("train", read_config(run.configs / "train.yaml") | {"init": start})
+            run.update_record(init_weights=start)
+    assert len(open_arms([*folders, done / "distance_edge"])) == arms
+
+
 def test_folds_that_a_budget_gave_unequal_steps_are_one_arm(done, tmp_path):
     folders = [shutil.copytree(done / loss / "seed_2", tmp_path / loss) for loss in ("baseline", "distance_edge")]
     for steps, run in enumerate(map(RunFolder, folders[0].glob("fold_*")), start=2):

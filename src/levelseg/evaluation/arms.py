@@ -20,6 +20,7 @@ from levelseg.runs import History, Run
 
 # Where each arm has a folder of its own, that names it better than a longer list of keys.
 LONGEST_NAME = 30
+SERIES = ("seed_", "fold_")
 
 
 class ScoredRun(Run):
@@ -30,11 +31,20 @@ class ScoredRun(Run):
     @cached_property
     def recipe(self) -> dict[str, Any]:
         """Every single value that the runs of an arm share."""
-        config = without_places(in_use(self.config)) | {"init": bool(self.config.get("init"))}
+        config = without_places(in_use(self.config)) | {"init": self._start()}
         contents = sorted({case["content"] for part in read_json(self.split_file).values() for case in part})
         config["data"] = digest(contents)[:8]
         values = {key: value for key, value in walk(config) if not isinstance(value, dict | list)}
         return {key: value for key, value in values.items() if key not in ("seed", "fold")}
+
+    def _start(self) -> str | None:
+        """The folds and seeds of one series of runs count as one start."""
+        if not self.config.get("init"):
+            return None
+        parts = Path(self.config["init"]).parts
+        if parts[-1].startswith(SERIES):
+            return next((part for part in reversed(parts) if not part.startswith(SERIES)), "")
+        return str(self.record()["init_weights"])[:8]
 
     @cached_property
     def label_scheme(self) -> LabelScheme:
@@ -108,7 +118,7 @@ def open_arms(paths: Sequence[Path]) -> list[Arm]:
     groups, given = list(by_recipe.values()), list(folders.values())
     if len(groups) < len(runs) and _can_be_arms(groups):
         names = _recipe_names(groups)
-        is_long = groups == given and max(map(len, names)) > LONGEST_NAME
+        is_long = groups == given and (max(map(len, names)) > LONGEST_NAME or "init=" in names[0])
         arms = list(map(Arm, _path_names(paths) if is_long else names, groups))
     elif _can_be_arms(given):
         arms = list(map(Arm, _path_names(paths), given))
@@ -150,7 +160,7 @@ def _repeats_a_case(runs: Sequence[ScoredRun]) -> bool:
 def _path_names(folders: Sequence[Path]) -> list[str]:
     """The shortest ends of their paths that tell them apart. A study's seed and fold say nothing if all share them."""
     paths = [folder.resolve().parts for folder in folders]
-    while len({path[-1] for path in paths}) == 1 and paths[0][-1].startswith(("seed_", "fold_")):
+    while len({path[-1] for path in paths}) == 1 and paths[0][-1].startswith(SERIES):
         paths = [path[:-1] for path in paths]
     depth = 1
     while len({path[-depth:] for path in paths}) < len(paths):
