@@ -2,9 +2,13 @@
 
 from torch import Tensor, nn
 
+from .probability import full_precision
+
 
 class CrossEntropyLoss(nn.CrossEntropyLoss):
-    """torch's cross-entropy, for logits (B, C, ...) and class indices (B, 1, ...) of any number type."""
+    """torch's, with its options, for logits (B, C, ...) and a one-hot label or class indices (B, 1, ...)."""
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
-        return super().forward(input, target.squeeze(1).long())
+        is_one_hot = target.shape == input.shape and input.shape[1] > 1
+        with full_precision(input) as input:
+            return super().forward(input, target.to(input.dtype) if is_one_hot else target.squeeze(1).long())

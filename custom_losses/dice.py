@@ -8,7 +8,7 @@ from .probability import ProbabilityLoss
 class SoftDiceLoss(ProbabilityLoss):
     """1 − (2 Σ p·l + smooth) / (Σ p + Σ l + smooth) for each class, with probabilities p and a one-hot label l.
 
-    It equals `monai.losses.DiceLoss`, which `torch.compile` cannot take whole, and has that one's other arguments.
+    It equals `monai.losses.DiceLoss`, which `torch.compile` cannot take whole. It has only these of its arguments.
 
     Args:
         batch: whether the sums run over the batch too.

@@ -7,7 +7,7 @@ decoder_depths: []
 residual: false
 nnunet_folds: 1
 
-lesions: [tumour, tumor, cyst, lesion, masses_only]
+lesions: [tumour, tumor, cyst, lesion, cancer, mass, masses_only]
 paired: [kidney, kidney_only]
 dicom_codes#kidney_only: "@dicom_codes#kidney"
 dicom_codes#tumor: "@dicom_codes#tumour"
