@@ -267,3 +267,8 @@ def test_the_models_are_compared_and_a_stopped_run_resumes_exactly(few, tmp_path
     assert [row["score"] for row in read_csv(out / "differences.csv")] == ["dice_lesion", "correct_lesion"]
     assert (out / "panel.png").exists() and "false alarms in 1000" in (out / "report.html").read_text()
     assert levelseg("train", "capsule_endoscopy", few, tmp_path / "x", *RECIPES, "--model", "unet") == 2
+
+
+def test_a_batch_too_small_for_batch_norm_is_a_wrong_call(few, tmp_path, capsys):
+    assert train(few, tmp_path / "run", "--batch_size", 1) == 2
+    assert "raise --batch_size" in only_error(capsys)

@@ -130,9 +130,13 @@ def test_clients_are_served_during_training_and_a_kill_loses_nothing(data, run, 
         client.train_start(MODEL, {})
         wait_for(lambda: epochs_done(client) >= 1)
         assert client.train_stop()["status"] == "STOPPED" and client.train_stop() is None
-        client.train_start(MODEL, {})
+
+    studies = studies.rename(studies.with_name("moved"))
+    with Server.of(run, studies, *options) as server:
+        (client := server.client()).train_start(MODEL, {})
         task = finished(client)
         assert any("Resuming after step" in line for line in task["details"])
         assert task["result"]["dice"] < task["result"]["dice_before"] and "does not take over" in task["details"][-1]
         assert read_json(studies / "models" / "round_1" / "round.json")["cases"] == ["case_00000"]
-        check_masks(server, scans[1])
+        expected[moved := studies / scans[1].name] = expected[scans[1]]
+        check_masks(server, moved)
