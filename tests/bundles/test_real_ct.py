@@ -74,4 +74,4 @@ def test_small_learns_kidneys_from_one_case_and_flags_what_it_cannot_do(tmp_path
     scan, truth = (nib.as_closest_canonical(nib.load(KITS / "case_00001" / f"{name}.nii.gz")) for name in FILES)
     cut = int(np.median(np.nonzero(labelled := np.asarray(truth.dataobj) > 0)[2]))
     lower_half = Segmenter.load(tmp_path / "run")(scan.slicer[:, :, :cut])
-    assert dice(lower_half.array[..., -1] > 0, labelled[..., cut - 1]) > 0.7 and "cut_by_edge" in lower_half.flags
+    assert dice(lower_half.array[..., -1] > 0, labelled[..., cut - 1]) > 0.83 and "cut_by_edge" in lower_half.flags
