@@ -105,6 +105,11 @@ def one_line(error: BaseException) -> str:
     return " ".join(str(error).split()) or type(error).__name__
 
 
+def printable(text: str) -> str:
+    """A file name need not be UTF-8."""
+    return text.encode(errors="backslashreplace").decode()
+
+
 def suggestion(word: str, known: Iterable[str], nearness: float = 0.6) -> str:
     """The end of a message about an unknown name: the nearest known one, if any is near."""
     nearest = difflib.get_close_matches(word, sorted(known), n=1, cutoff=nearness)

@@ -11,6 +11,8 @@ FORMAT = 1
 FORMAT_KEY = "levelseg_run_format"
 # In the record of a run for frames.
 SKIP_KEY = "skip_below_logit"
+# In a run that a server has trained.
+VERDICT = "round.json"
 
 History = list[dict[str, float]]
 

@@ -8,12 +8,14 @@ from typing import Self
 
 from tqdm import tqdm
 
+from levelseg.errors import printable
+
 SECONDS_BETWEEN_LINES = 30
 
 
 def say(message: str) -> None:
     """Print a line without breaking a bar."""
-    tqdm.write(message.encode(errors="backslashreplace").decode())  # A file name need not be UTF-8.
+    tqdm.write(printable(message))
     sys.stdout.flush()
 
 

@@ -99,7 +99,7 @@ def test_slicers_segments_are_mapped_by_name(tmp_path, names, classes):
 )
 def test_a_segment_that_may_be_something_else_is_refused_until_it_is_mapped(tmp_path, names):
     with pytest.raises(InputError, match=f"has a segment '{names[1]}'"):
-        read_labels(file := slicer_segmentation(tmp_path / "a.seg.nrrd", *names), SCHEME)
+        read_labels(file := slicer_segmentation(tmp_path / "a.seg.nrrd", *names), replace(SCHEME, lesions=["tumour"]))
     assert read_labels(file, replace(SCHEME, label_map={2: 1})).array[2, 0, 0] == 1
 
 

@@ -18,6 +18,7 @@ from levelseg.imaging.reading import split_suffix
 from levelseg.terminal import count, say_once
 
 DEFAULT_NAME = "cases.csv"
+SCORES_START = b"case,dice_"
 WHOLE_NUMBER = re.compile(r"(\d+)([.,]0*)?")
 
 
@@ -61,7 +62,8 @@ def without_test_set(root: Path, cases: Sequence[Case]) -> list[Case]:
 
 def holds_scores(path: Path) -> bool:
     """Whether this is the other cases.csv, which `levelseg evaluate` writes."""
-    return path.read_bytes().startswith(b"case,dice_")
+    with path.open("rb") as stream:
+        return stream.read(len(SCORES_START)) == SCORES_START
 
 
 class CaseList:

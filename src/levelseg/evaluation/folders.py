@@ -66,7 +66,10 @@ def _score(
 
 def _require_one_model(masks: list[Path]) -> None:
     """A second model's call may have been stopped, or given only some scans. An edited mask is never redone."""
-    by_model = {receipt.model: mask for mask in masks if (receipt := read_receipt(mask)) and is_uncorrected(mask)}
+    models = {mask: receipt.model for mask in masks if (receipt := read_receipt(mask))}
+    if len(set(models.values())) < 2:  # No mask need then be hashed.
+        return
+    by_model = {model: mask for mask, model in models.items() if is_uncorrected(mask)}
     if len(by_model) > 1:
         one, other, *_ = by_model.values()
         cure = "segment all the scans with one, or give --several_models if that is meant"

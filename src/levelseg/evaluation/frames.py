@@ -20,12 +20,16 @@ CALLED_FROM = 0.5
 ORIGIN_FILE = f"{FOLDER}/frames.json"
 
 
+def is_called_right(probability: float, has_lesion: bool) -> bool:
+    return (probability >= CALLED_FROM) == has_lesion
+
+
 def score_frame(prediction: np.ndarray, truth: np.ndarray, label: str, probability: float | None) -> dict[str, float]:
     """With no `probability`, a frame is called positive if its mask holds anything."""
     dice, predicted, true = overlap(prediction, truth)
     probability = float(predicted > 0) if probability is None else probability
     scores = {"iou": iou_of(dice), "true_px": true, "predicted_px": predicted}
-    scores["correct"] = int((probability >= CALLED_FROM) == (true > 0))
+    scores["correct"] = int(is_called_right(probability, true > 0))
     named = {f"{name}_{label}": score for name, score in scores.items()}
     return {f"dice_{label}": dice, "dice_mean": dice, **named, "probability": probability}
 

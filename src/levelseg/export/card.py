@@ -9,7 +9,7 @@ from levelseg.errors import UsageError
 from levelseg.evaluation.scores import caveat
 from levelseg.files import read_json
 from levelseg.imaging.grid import format_sizes
-from levelseg.runs import Run
+from levelseg.runs import VERDICT, Run
 from levelseg.terminal import count
 
 CARD_FILE = "MODEL_CARD.md"
@@ -68,7 +68,7 @@ def _scores(run: Run, config: Mapping[str, Any]) -> Iterator[str]:
         return
     summary = read_json(file)
     yield caveat(summary) or f"Means over {count(summary['cases'], 'held-out case')}, from the training data's sources."
-    if (run.root / "round.json").exists():
+    if (run.root / VERDICT).exists():
         yield "A server chose between this model and the one before on these cases, so the scores flatter it."
     if config.get("init") and not caveat(summary):
         yield "They are held out only if the first weights never saw them. An import or an export does not say."

@@ -9,16 +9,14 @@ import numpy as np
 from levelseg.data import Case
 from levelseg.errors import UsageError
 from levelseg.evaluation.dice import dice
-from levelseg.evaluation.frames import CALLED_FROM
+from levelseg.evaluation.frames import is_called_right
 from levelseg.files import read_json, write_json
 from levelseg.imaging import read_labels
 from levelseg.networks import load_weights
-from levelseg.runs import Run
+from levelseg.runs import VERDICT, Run
 from levelseg.serving.model import Model
 from levelseg.serving.recipe import Recipe
 from levelseg.serving.studies import Studies
-
-VERDICT = "round.json"
 
 
 class Rounds:
@@ -92,10 +90,9 @@ def _mean_dice(model: Model, cases: Sequence[Case], check: Callable[[], None]) -
         check()
         mask = model.segmenter(case.image)
         truth = read_labels(case.label, mask.label_scheme, on=mask.source).array
-        is_right = mask.frame_probability is None or (mask.frame_probability >= CALLED_FROM) == bool(truth.any())
+        has_lesion = mask.label_scheme.frames and bool(truth.any())
+        is_right = mask.frame_probability is None or is_called_right(mask.frame_probability, has_lesion)
         for values in mask.label_scheme.region_values.values():
             is_in = np.isin(np.arange(len(mask.label_scheme.names)), values)
-            scores[mask.label_scheme.frames and bool(truth.any())].append(
-                is_right * dice(is_in[mask.array], is_in[truth])
-            )
+            scores[has_lesion].append(is_right * dice(is_in[mask.array], is_in[truth]))
     return statistics.fmean(statistics.fmean(kind) for kind in scores.values() if kind)

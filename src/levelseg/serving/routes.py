@@ -11,7 +11,7 @@ from fastapi.responses import JSONResponse
 from monailabel.endpoints import activelearning, datastore, infer, info, session
 from starlette.datastructures import Headers, UploadFile
 
-from levelseg.errors import LevelsegError
+from levelseg.errors import LevelsegError, printable
 from levelseg.serving import guards
 from levelseg.serving.app import App
 from levelseg.serving.refusals import Refusal, require_only
@@ -110,8 +110,7 @@ def _training(app: App) -> APIRouter:
 
 async def _answer(_: object, error: Exception) -> JSONResponse:
     status = HTTPStatus.INTERNAL_SERVER_ERROR if isinstance(error, OSError) else HTTPStatus.BAD_REQUEST
-    detail = str(error).encode(errors="backslashreplace").decode()
-    return JSONResponse({"detail": detail}, getattr(error, "status", status))
+    return JSONResponse({"detail": printable(str(error))}, getattr(error, "status", status))
 
 
 def _guarded(api: Asgi, hosts: Collection[str]) -> Asgi:
